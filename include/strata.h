@@ -1,0 +1,432 @@
+/* Strata: hierarchical collectives over shared memory and the network.
+ *
+ *     strata_team *world;
+ *     strata_init(NULL, &world);
+ *     strata_allreduce(world, in, out, count, STRATA_FLOAT64, STRATA_SUM);
+ *     strata_finalize(world);
+ *
+ * Rules that hold throughout:
+ *
+ * - Every member of a team makes the same collective calls on it, in the same order, with the
+ *   same root, type, op and (outside the v-forms) count. A disagreement is reported as
+ *   STRATA_ERR_MISMATCH.
+ * - Counts and offsets are in elements of the call's type. Buffers are host memory.
+ * - An argument that means nothing on a rank, such as `out` away from the root, is not read.
+ * - A structure that starts with `size` can grow: set `size` to its sizeof and zero whatever you
+ *   do not use, as the STRATA_*_INIT initialisers do.
+ * - The library never exits, aborts, installs a signal handler or starts a process.
+ *
+ * SPDX-License-Identifier: BSD-3-Clause
+ */
+#ifndef STRATA_H
+#define STRATA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define STRATA_API __attribute__((visibility("default")))
+#else
+#define STRATA_API
+#endif
+
+#define STRATA_VERSION_MAJOR 1
+#define STRATA_VERSION_MINOR 0
+#define STRATA_VERSION_PATCH 0
+
+/* The version of the library in use, such as "1.0.0". */
+STRATA_API const char *strata_version(void);
+
+/* ---- Status and messages ------------------------------------------------------------------ */
+
+/* After ARGUMENT or UNSUPPORTED the call has touched no buffer and the team is still usable.
+ * Any other error from a collective fails the team: its later calls return the same error, it
+ * can still be freed, and other teams go on. Later versions may add codes. */
+typedef enum strata_status {
+    STRATA_OK = 0,
+    STRATA_ERR_ARGUMENT = 1,    /* this rank passed something invalid */
+    STRATA_ERR_UNSUPPORTED = 2, /* a valid call that Strata cannot serve; all ranks get this */
+    STRATA_ERR_SETTING = 3,     /* a bad setting or file, or one that differs between ranks */
+    STRATA_ERR_RESOURCE = 4,    /* out of memory, descriptors or shared memory */
+    STRATA_ERR_HOST = 5,        /* the launcher or the embedding host failed */
+    STRATA_ERR_NETWORK = 6,     /* no usable provider, or a transfer failed */
+    STRATA_ERR_MISMATCH = 7,    /* ranks disagree about a call */
+    STRATA_ERR_TIMEOUT = 8,     /* a call waited past the team's timeout */
+    STRATA_ERR_PEER_DIED = 9    /* a rank that the call depends on is gone */
+} strata_status;
+
+/* A short name for a status, such as "mismatch". */
+STRATA_API const char *strata_status_name(strata_status status);
+
+/* A sentence that explains this thread's latest failure. Valid until its next Strata call. */
+STRATA_API const char *strata_last_error(void);
+
+typedef enum strata_log_level {
+    STRATA_LOG_WARNING = 1,
+    STRATA_LOG_INFO = 2,
+    STRATA_LOG_DEBUG = 3
+} strata_log_level;
+
+/* Receives one message with no final newline. It must not call Strata. */
+typedef void strata_log_fn(strata_log_level level, const char *message, void *context);
+
+/* Replaces the process's log handler; call it before strata_init. NULL restores the default,
+ * which writes "strata: MESSAGE" to standard error. */
+STRATA_API void strata_set_log_handler(strata_log_fn *handler, void *context);
+
+/* ---- Types and ops ------------------------------------------------------------------------ */
+
+typedef uint32_t strata_type;
+enum {
+    STRATA_BYTE = 1, /* uninterpreted; takes the bitwise ops */
+    STRATA_INT8 = 2,
+    STRATA_UINT8 = 3,
+    STRATA_INT16 = 4,
+    STRATA_UINT16 = 5,
+    STRATA_INT32 = 6,
+    STRATA_UINT32 = 7,
+    STRATA_INT64 = 8,
+    STRATA_UINT64 = 9,
+    STRATA_FLOAT16 = 10,
+    STRATA_BFLOAT16 = 11,
+    STRATA_FLOAT32 = 12,
+    STRATA_FLOAT64 = 13,
+    STRATA_LONG_DOUBLE = 14,
+    STRATA_COMPLEX_FLOAT32 = 15, /* a float32 real part, then a float32 imaginary part */
+    STRATA_COMPLEX_FLOAT64 = 16,
+    STRATA_COMPLEX_LONG_DOUBLE = 17,
+    STRATA_BOOL = 18,
+    /* For STRATA_MINLOC and STRATA_MAXLOC: a C struct of a value and then an index. */
+    STRATA_PAIR_INT16_INT32 = 19,
+    STRATA_PAIR_INT32_INT32 = 20,
+    STRATA_PAIR_INT64_INT32 = 21,
+    STRATA_PAIR_FLOAT32_INT32 = 22,
+    STRATA_PAIR_FLOAT64_INT32 = 23,
+    STRATA_PAIR_LONG_DOUBLE_INT32 = 24,
+    STRATA_PAIR_FLOAT32_FLOAT32 = 25,
+    STRATA_PAIR_FLOAT64_FLOAT64 = 26
+};
+
+/* An element of 1 to 2^31 - 1 bytes, for moving data and for ops of your own. Reducing elements
+ * larger than 16 KiB, or than the team's buffers, is STRATA_ERR_UNSUPPORTED. */
+#define STRATA_OPAQUE(bytes) ((strata_type)(0x80000000U | (uint32_t)(bytes)))
+
+/* The bytes in one element, or 0 if `type` is none. */
+STRATA_API size_t strata_type_size(strata_type type);
+
+/* Integers wrap. The logical ops give 0 or 1. MINLOC and MAXLOC break ties by the lower index.
+ * An op that makes no sense for a type is STRATA_ERR_UNSUPPORTED. */
+typedef uint32_t strata_op;
+enum {
+    STRATA_SUM = 1,
+    STRATA_PRODUCT = 2,
+    STRATA_MIN = 3,
+    STRATA_MAX = 4,
+    STRATA_BIT_AND = 5,
+    STRATA_BIT_OR = 6,
+    STRATA_BIT_XOR = 7,
+    STRATA_LOGICAL_AND = 8,
+    STRATA_LOGICAL_OR = 9,
+    STRATA_LOGICAL_XOR = 10,
+    STRATA_MINLOC = 11,
+    STRATA_MAXLOC = 12,
+    STRATA_AVERAGE = 13 /* the sum over the team's size: floating and complex types, no scans */
+};
+
+/* Sets right[i] = left[i] op right[i] for `count` elements, where `left` comes from lower ranks.
+ * It must be associative, may run on any thread that makes progress, and must not call Strata. */
+typedef void strata_op_fn(const void *left, void *right, size_t count, strata_type type,
+                          void *context);
+
+/* Makes an op for this process. Operands of one that is not commutative combine in rank order. */
+STRATA_API strata_status strata_op_create(strata_op_fn *function, void *context, bool commutative,
+                                          strata_op *op);
+
+/* Requests that already use the op keep it. */
+STRATA_API strata_status strata_op_free(strata_op op);
+
+/* ---- Starting and ending ------------------------------------------------------------------ */
+
+typedef struct strata_team strata_team;
+struct hwloc_topology;
+
+typedef struct strata_options {
+    size_t size;
+    /* A NULL-terminated list of "NAME=value", which overrides the environment's STRATA_NAME. */
+    const char *const *settings;
+    /* The text of a placement file, used instead of the file that STRATA_PLACEMENT names. */
+    const char *placement;
+    /* A loaded hwloc topology to read instead of loading one. Not kept after the call. */
+    struct hwloc_topology *topology;
+    /* Lets different threads use different teams at once. One team takes one thread at a time. */
+    bool threads;
+} strata_options;
+#define STRATA_OPTIONS_INIT                                                                        \
+    {                                                                                              \
+        sizeof(strata_options), NULL, NULL, NULL, false                                            \
+    }
+
+/* Joins the job that a PMIx launcher started; with no launcher, makes a team of one. It fails on
+ * all ranks or on none. `options` may be NULL. */
+STRATA_API strata_status strata_init(const strata_options *options, strata_team **world);
+
+/* What an embedding library supplies in place of PMIx. */
+typedef struct strata_host {
+    size_t size;
+    int rank, ranks;
+    void *context; /* passed to each callback */
+    /* Gathers `bytes` from every rank into `all`, in rank order, and returns 0 on success.
+     * Called only inside strata_init_hosted. */
+    int (*allgather)(const void *mine, void *all, size_t bytes, void *context);
+    /* Optional. Called while a call waits, on the waiting thread, to keep the host's own traffic
+     * moving. It may call strata_progress, strata_test and strata_request_free. */
+    void (*progress)(void *context);
+    /* Optional. Called last in strata_finalize; `together` says that every rank got there. */
+    void (*release)(bool together, void *context);
+} strata_host;
+#define STRATA_HOST_INIT                                                                           \
+    {                                                                                              \
+        sizeof(strata_host), 0, 0, NULL, NULL, NULL, NULL                                          \
+    }
+
+/* As strata_init, with start-up by `host`. A process may belong to several worlds. */
+STRATA_API strata_status strata_init_hosted(const strata_host *host, const strata_options *options,
+                                            strata_team **world);
+
+/* Waits for every rank, then frees the world with all its teams and requests. It frees them even
+ * when it returns an error. */
+STRATA_API strata_status strata_finalize(strata_team *world);
+
+/* ---- Teams -------------------------------------------------------------------------------- */
+
+/* Each gives -1 for a NULL team. */
+STRATA_API int strata_team_rank(const strata_team *team);
+STRATA_API int strata_team_size(const strata_team *team);
+STRATA_API int strata_team_nodes(const strata_team *team);
+
+/* The world rank of a member, or -1 if there is no such member. */
+STRATA_API int strata_team_world_rank(const strata_team *team, int rank);
+
+/* The name of the algorithm that the team's latest call used, or "none". Never freed. */
+STRATA_API const char *strata_team_algorithm(const strata_team *team);
+
+/* Writes the value that the team uses for a setting, such as "TIMEOUT", as text. */
+STRATA_API strata_status strata_team_setting(const strata_team *team, const char *name, char *value,
+                                             size_t capacity);
+
+/* A new team inherits its parent's settings, except for what is given here. */
+typedef struct strata_team_options {
+    size_t size;
+    /* A NULL-terminated list of "NAME=value", for the settings that a team can have. */
+    const char *const *settings;
+    /* If positive, the seconds after which a waiting call fails with STRATA_ERR_TIMEOUT. */
+    double timeout;
+    /* Floating-point reductions give the same bits on any layout, algorithm and CPU. */
+    bool reproducible;
+} strata_team_options;
+#define STRATA_TEAM_OPTIONS_INIT                                                                   \
+    {                                                                                              \
+        sizeof(strata_team_options), NULL, 0, false                                                \
+    }
+
+/* The next three are collective over `parent`. Making a team fails on all its members or on none,
+ * and `options` may be NULL. */
+STRATA_API strata_status strata_team_dup(strata_team *parent, const strata_team_options *options,
+                                         strata_team **team);
+
+/* Ranks of one colour form a team, ordered by key and then by rank. A negative colour gets NULL. */
+STRATA_API strata_status strata_team_split(strata_team *parent, int color, int key,
+                                           const strata_team_options *options, strata_team **team);
+
+/* Ranks that share a `level` ("node", "socket", "numa", "l3", or another name in STRATA_LEVELS or
+ * the placement) form a team. A rank that is not bound inside one such object is alone. */
+STRATA_API strata_status strata_team_split_level(strata_team *parent, const char *level,
+                                                 const strata_team_options *options,
+                                                 strata_team **team);
+
+/* Only the listed ranks of `parent` call, all with the same list and tag; ranks[i] gets rank i.
+ * Threads that make teams of the same processes at the same time must use different tags.
+ * `parent` only names the ranks: it may have failed, or be in use by another thread. */
+STRATA_API strata_status strata_team_create(strata_team *parent, const int *ranks, int count,
+                                            uint64_t tag, const strata_team_options *options,
+                                            strata_team **team);
+
+/* Completes this rank's outstanding calls on the team and frees it, with its requests. It does not
+ * wait for the other members to free theirs. NULL is ignored. */
+STRATA_API strata_status strata_team_free(strata_team *team);
+
+/* ---- Blocking collectives ----------------------------------------------------------------- */
+
+/* Pass as `in` when the input is already in `out`: the whole vector for reductions, scans and
+ * alltoall, or this rank's own block for allgather and a gather's root. A scatter's root passes it
+ * as `out` to leave its block where it is. Where `in` and `out` have the same shape, passing the
+ * same pointer for both means the same. Buffers must not overlap otherwise. */
+#define STRATA_IN_PLACE ((void *)1)
+
+/* The root of a broadcast that only the root knows: it passes STRATA_ROOT_HERE,
+ * and the other ranks pass STRATA_ROOT_UNKNOWN. */
+#define STRATA_ROOT_HERE (-2)
+#define STRATA_ROOT_UNKNOWN (-3)
+
+STRATA_API strata_status strata_barrier(strata_team *team);
+
+STRATA_API strata_status strata_broadcast(strata_team *team, void *data, size_t count,
+                                          strata_type type, int root);
+
+STRATA_API strata_status strata_reduce(strata_team *team, const void *in, void *out, size_t count,
+                                       strata_type type, strata_op op, int root);
+
+/* Every rank gets the same bits, and so does every run on the same layout. */
+STRATA_API strata_status strata_allreduce(strata_team *team, const void *in, void *out,
+                                          size_t count, strata_type type, strata_op op);
+
+/* Rank r gets the reduction over ranks 0 to r. */
+STRATA_API strata_status strata_scan(strata_team *team, const void *in, void *out, size_t count,
+                                     strata_type type, strata_op op);
+
+/* Rank r gets the reduction over ranks 0 to r - 1. Rank 0's `out` is left alone. */
+STRATA_API strata_status strata_exscan(strata_team *team, const void *in, void *out, size_t count,
+                                       strata_type type, strata_op op);
+
+/* From here on `count` is the size of one rank's block, and a buffer of many blocks holds them in
+ * rank order. The v-forms take a count and an offset for each rank; NULL offsets mean that the
+ * blocks lie end to end. */
+
+STRATA_API strata_status strata_gather(strata_team *team, const void *in, void *out, size_t count,
+                                       strata_type type, int root);
+
+STRATA_API strata_status strata_gatherv(strata_team *team, const void *in, size_t count, void *out,
+                                        const size_t *out_counts, const size_t *out_offsets,
+                                        strata_type type, int root);
+
+STRATA_API strata_status strata_scatter(strata_team *team, const void *in, void *out, size_t count,
+                                        strata_type type, int root);
+
+STRATA_API strata_status strata_scatterv(strata_team *team, const void *in, const size_t *in_counts,
+                                         const size_t *in_offsets, void *out, size_t count,
+                                         strata_type type, int root);
+
+STRATA_API strata_status strata_allgather(strata_team *team, const void *in, void *out,
+                                          size_t count, strata_type type);
+
+/* Rank r gives out_counts[r] elements. */
+STRATA_API strata_status strata_allgatherv(strata_team *team, const void *in, void *out,
+                                           const size_t *out_counts, const size_t *out_offsets,
+                                           strata_type type);
+
+/* An allgather in which each rank knows only its own count. The blocks land end to end in `out`,
+ * which has room for `capacity` elements; if that is too few on any rank, all ranks get
+ * STRATA_ERR_ARGUMENT. `counts`, unless NULL, receives every rank's count either way. Not in place.
+ */
+STRATA_API strata_status strata_collect(strata_team *team, const void *in, size_t count, void *out,
+                                        size_t capacity, size_t *counts, strata_type type);
+
+STRATA_API strata_status strata_alltoall(strata_team *team, const void *in, void *out, size_t count,
+                                         strata_type type);
+
+/* In place, the `out` counts and offsets describe both directions. Either all ranks or none. */
+STRATA_API strata_status strata_alltoallv(strata_team *team, const void *in,
+                                          const size_t *in_counts, const size_t *in_offsets,
+                                          void *out, const size_t *out_counts,
+                                          const size_t *out_offsets, strata_type type);
+
+/* Rank r gets the reduction of everyone's block r. In place, it lands at the start of `out`. */
+STRATA_API strata_status strata_reduce_scatter(strata_team *team, const void *in, void *out,
+                                               size_t count, strata_type type, strata_op op);
+
+/* The blocks lie end to end, and every rank passes the same counts. */
+STRATA_API strata_status strata_reduce_scatterv(strata_team *team, const void *in,
+                                                const size_t *in_counts, void *out,
+                                                strata_type type, strata_op op);
+
+/* ---- Nonblocking and persistent collectives ----------------------------------------------- */
+
+typedef enum strata_collective {
+    STRATA_BARRIER = 0,
+    STRATA_BROADCAST = 1,
+    STRATA_REDUCE = 2,
+    STRATA_ALLREDUCE = 3,
+    STRATA_SCAN = 4,
+    STRATA_EXSCAN = 5,
+    STRATA_GATHER = 6,
+    STRATA_GATHERV = 7,
+    STRATA_SCATTER = 8,
+    STRATA_SCATTERV = 9,
+    STRATA_ALLGATHER = 10,
+    STRATA_ALLGATHERV = 11,
+    STRATA_COLLECT = 12,
+    STRATA_ALLTOALL = 13,
+    STRATA_ALLTOALLV = 14,
+    STRATA_REDUCE_SCATTER = 15,
+    STRATA_REDUCE_SCATTERV = 16
+} strata_collective;
+
+/* The name in the blocking function, such as "allreduce"; NULL past the last collective. */
+STRATA_API const char *strata_collective_name(strata_collective collective);
+
+/* Any collective call. The fields are the blocking function's arguments of the same names; a
+ * broadcast's `data` goes in `out`. */
+typedef struct strata_call {
+    size_t size;
+    strata_collective collective;
+    strata_type type;
+    strata_op op;
+    int root;
+    const void *in;
+    void *out;
+    size_t count;
+    const size_t *in_counts, *in_offsets;
+    const size_t *out_counts, *out_offsets;
+    size_t capacity;
+    size_t *counts;
+} strata_call;
+#define STRATA_CALL_INIT                                                                           \
+    {                                                                                              \
+        sizeof(strata_call), STRATA_BARRIER, 0, 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, 0,    \
+            NULL                                                                                   \
+    }
+
+/* In C: STRATA_CALL(STRATA_BROADCAST, .out = data, .count = 4, .type = STRATA_INT32) */
+#define STRATA_CALL(...) ((strata_call){.size = sizeof(strata_call), .collective = __VA_ARGS__})
+
+typedef struct strata_request strata_request;
+
+/* Runs a call and returns when it is complete. A blocking call on one rank matches a nonblocking
+ * or persistent one on another. */
+STRATA_API strata_status strata_run(strata_team *team, const strata_call *call);
+
+/* Starts a call without waiting for any peer. The descriptor and its count and offset arrays are
+ * copied; the buffers are Strata's until the request completes. Free the request afterwards. */
+STRATA_API strata_status strata_post(strata_team *team, const strata_call *call,
+                                     strata_request **request);
+
+/* Makes a request without starting it. This is local, and does not read the buffers. */
+STRATA_API strata_status strata_prepare(strata_team *team, const strata_call *call,
+                                        strata_request **request);
+
+/* Starts a prepared or completed request, on what its buffers hold now. */
+STRATA_API strata_status strata_start(strata_request *request);
+
+/* Makes progress once. When it sets *done, it returns the call's status. */
+STRATA_API strata_status strata_test(strata_request *request, bool *done);
+
+/* Returns the call's status once it is complete. Requests may be waited for in any order. */
+STRATA_API strata_status strata_wait(strata_request *request);
+
+/* Waits for the request if it is running, then frees it. NULL is ignored. */
+STRATA_API strata_status strata_request_free(strata_request *request);
+
+/* Advances the outstanding requests of every team in this team's world, without waiting and
+ * without calling the host's progress callback. A request's failure is reported by the request. */
+STRATA_API strata_status strata_progress(strata_team *team);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

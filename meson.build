@@ -1,0 +1,37 @@
+project(
+  'strata',
+  'c',
+  version: '1.0.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=release'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  # A fused multiply-add rounds differently, and reductions promise the same bits on every CPU.
+  '-ffp-contract=off',
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-Wpointer-arith',
+  ),
+  language: 'c',
+)
+
+public_include = include_directories('include')
+internal_include = include_directories('include', 'src')
+
+subdir('src')
+subdir('tools')
+subdir('examples')
+subdir('bench')
+if get_option('tests')
+  subdir('tests')
+endif

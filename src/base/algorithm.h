@@ -1,0 +1,55 @@
+/* The names by which settings and tuning files choose an algorithm. */
+#ifndef BASE_ALGORITHM_H
+#define BASE_ALGORITHM_H
+
+#include <strata.h>
+
+/* Collectives that share their algorithms: gatherv is a gather, exscan a scan, collect an
+ * allgather. */
+enum family {
+    FAMILY_BARRIER,
+    FAMILY_BROADCAST,
+    FAMILY_REDUCE,
+    FAMILY_ALLREDUCE,
+    FAMILY_SCAN,
+    FAMILY_GATHER,
+    FAMILY_SCATTER,
+    FAMILY_ALLGATHER,
+    FAMILY_ALLTOALL,
+    FAMILY_REDUCE_SCATTER,
+    FAMILIES
+};
+
+/* DIRECT goes from rank to rank in one round. Every other algorithm composes the levels, and is
+ * named after what it does between nodes. */
+enum algorithm {
+    ALGORITHM_AUTO,
+    ALGORITHM_DIRECT,                      /* every family */
+    ALGORITHM_RECURSIVE_DOUBLING,          /* barrier, allreduce, scan */
+    ALGORITHM_KNOMIAL,                     /* every family but scan and alltoall */
+    ALGORITHM_NARY,                        /* broadcast, reduce */
+    ALGORITHM_BINOMIAL_SCATTER_ALLGATHER,  /* broadcast */
+    ALGORITHM_NARY_SCATTER_KNOMIAL_GATHER, /* broadcast */
+    ALGORITHM_REDUCE_SCATTER_GATHER,       /* reduce */
+    ALGORITHM_REDUCE_SCATTER_ALLGATHER,    /* allreduce */
+    ALGORITHM_RING,                        /* allgather */
+    ALGORITHM_BRUCK,                       /* alltoall */
+    ALGORITHM_PAIRWISE,                    /* alltoall */
+    ALGORITHM_ORDERED,                     /* reduce, allreduce, scan, reduce_scatter */
+    ALGORITHMS
+};
+
+enum { RADIX_MAX = 64 };
+
+/* Written "knomial" or "knomial:4". A radix of 0 leaves it to the rules. */
+struct algorithm_choice {
+    enum algorithm algorithm;
+    int radix;
+};
+
+enum family family_of(strata_collective collective);
+const char *family_name(enum family family);
+const char *algorithm_name(enum algorithm algorithm);
+bool family_offers(enum family family, enum algorithm algorithm);
+
+#endif

@@ -1,0 +1,55 @@
+/* Every setting, parsed from STRATA_ variables and "NAME=value" lists by one table. */
+#ifndef BASE_SETTINGS_H
+#define BASE_SETTINGS_H
+
+#include "base/algorithm.h"
+
+enum { SETTING_TEXT_BYTES = 128, SETTING_PATH_BYTES = 4096 };
+
+/* What each team can have its own value of. It holds no pointer, so assignment copies it. */
+struct team_settings {
+    int banks;            /* BANKS, 1 to 64 */
+    int buffers_per_bank; /* BUFFERS_PER_BANK, 1 to 64 */
+    size_t buffer_size;   /* BUFFER_SIZE, a multiple of 64 from 256 */
+    int depth;            /* DEPTH: fragments in flight, 1 to 64 */
+    size_t fragment;      /* FRAGMENT: 0 leaves it to the rules */
+    int group_limit;      /* GROUP_LIMIT: most members of a shared-memory subgroup, 2 to 64 */
+    bool reproducible;    /* REPRODUCIBLE */
+    bool strict;          /* STRICT: ranks compare every call before any data moves */
+    double warn_after;    /* WARN_AFTER, in seconds; 0 is never */
+    double timeout;       /* TIMEOUT, in seconds; 0 is never */
+    char levels[SETTING_TEXT_BYTES];          /* LEVELS */
+    struct algorithm_choice forced[FAMILIES]; /* BARRIER_ALGORITHM and so on */
+};
+
+enum wait_policy { WAIT_AUTO, WAIT_SPIN, WAIT_YIELD };
+
+struct settings {
+    struct team_settings team;
+    char layout[SETTING_PATH_BYTES];    /* LAYOUT */
+    char placement[SETTING_PATH_BYTES]; /* PLACEMENT */
+    char tuning[SETTING_PATH_BYTES];    /* TUNING */
+    char provider[SETTING_TEXT_BYTES];  /* PROVIDER */
+    char interface[SETTING_TEXT_BYTES]; /* INTERFACE */
+    double connect_timeout;             /* CONNECT_TIMEOUT, in seconds */
+    bool progress_thread;               /* PROGRESS_THREAD */
+    int wait;                           /* WAIT: an enum wait_policy */
+    int log_level;                      /* LOG */
+    bool stats;                         /* STATS, which the MPI hosts read */
+};
+
+/* The defaults, then the environment, then `overrides` (which may be NULL). */
+strata_status settings_load(struct settings *settings, const char *const *overrides);
+
+/* Refuses a setting that a team cannot have. */
+strata_status settings_override_team(struct team_settings *team, const char *const *overrides);
+
+/* Writes one setting's value, taking it from `team` if a team can have it. */
+strata_status settings_format(const struct settings *settings, const struct team_settings *team,
+                              const char *name, char *value, size_t capacity);
+
+/* The settings that ranks must agree on, as lines of "NAME=value", and so with no paths: files
+ * are compared by content. Returns a string to free, or NULL when out of memory. */
+char *settings_shared_text(const struct settings *settings, const struct team_settings *team);
+
+#endif

@@ -1,0 +1,40 @@
+/* Rules that choose an algorithm: a tuning file's, and after them the built-in ones. */
+#ifndef ML_RULES_H
+#define ML_RULES_H
+
+#include "base/settings.h"
+
+/* Both ends count, and a `most` of 0 means no limit. */
+struct rule_range {
+    size_t least, most;
+};
+
+struct rule {
+    const char *name;
+    int line; /* in the tuning file; 0 for a built-in rule */
+
+    enum family family;
+    struct rule_range bytes; /* of the vector, or of the largest block */
+    struct rule_range nodes;
+    struct rule_range ranks_per_node; /* of the largest node */
+
+    /* What is left at zero or NULL comes from the next rule that matches. */
+    struct algorithm_choice choice;
+    size_t fragment;
+    const char *levels;
+};
+
+struct rule_set {
+    struct rule *rules; /* the first that matches wins */
+    size_t count;
+};
+
+/* An empty path gives an empty set. */
+strata_status rules_load(const char *path, struct rule_set *set);
+void rules_free(struct rule_set *set);
+
+/* The rules' meaning, a line each, for ranks to compare. A string to free; NULL if out of memory.
+ */
+char *rules_shared_text(const struct rule_set *set);
+
+#endif

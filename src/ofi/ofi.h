@@ -1,0 +1,86 @@
+/* Tagged messages between world ranks, over one libfabric endpoint.
+ *
+ * libfabric is loaded by ofi_open and no sooner. A tag is any 64-bit value whose low 44 bits matter
+ * most; no two messages in flight to one rank have the same tag, so their order is free. */
+#ifndef OFI_OFI_H
+#define OFI_OFI_H
+
+#include "base/settings.h"
+
+#include <stdatomic.h>
+#include <sys/socket.h>
+
+enum { OFI_MAX_MESSAGE_BYTES = 4 << 20 };
+
+struct ofi_endpoint;
+
+/* What a rank can tell of its network without libfabric, so that all can choose alike. Ranks
+ * exchange it, as they do addresses: neither holds a pointer or an uninitialised byte. */
+struct ofi_survey {
+    unsigned char bytes[64];
+};
+
+struct ofi_address {
+    unsigned char bytes[128];
+};
+
+struct ofi_options {
+    const struct settings *settings;
+    int rank, ranks;
+    const struct ofi_survey *surveys; /* by rank */
+    bool one_host;                    /* the nodes are virtual: stay on loopback */
+    bool threads;                     /* several threads will call at once */
+};
+
+void ofi_survey(const struct settings *settings, struct ofi_survey *mine);
+
+strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
+                       struct ofi_address *mine);
+
+/* Learns everyone's address, by rank, and checks that they fit together. Connects to nobody. */
+strata_status ofi_meet(struct ofi_endpoint *endpoint, const struct ofi_address *addresses);
+
+/* NULL is ignored. */
+void ofi_close(struct ofi_endpoint *endpoint);
+
+struct ofi_description {
+    const char *provider, *interface;
+    const char *reason;         /* why these were chosen */
+    struct sockaddr_storage ip; /* where IP reaches this rank; AF_UNSPEC if nowhere */
+};
+
+const struct ofi_description *ofi_describe(const struct ofi_endpoint *endpoint);
+
+enum ofi_state { OFI_PENDING, OFI_DONE, OFI_FAILED };
+
+/* One send or receive. The caller owns it, and keeps it and the buffer in place while it is
+ * pending. Posting fills in all of it. */
+struct ofi_transfer {
+    _Atomic int state;
+    int peer;
+};
+
+/* Neither waits, and neither refuses: what the provider cannot take yet is queued. A send that is
+ * done reaches its peer with no further call here. A receive fails unless exactly `bytes` come. */
+void ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer, uint64_t tag,
+              const void *data, size_t bytes);
+void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
+                 uint64_t tag, void *data, size_t bytes);
+
+static inline enum ofi_state ofi_state(const struct ofi_transfer *transfer)
+{
+    return (enum ofi_state)atomic_load_explicit(&transfer->state, memory_order_acquire);
+}
+
+/* Why a transfer failed, as a phrase. */
+const char *ofi_failure(const struct ofi_transfer *transfer);
+
+/* Polls once, and says whether any transfer ended. Polling alone gets every matched pair through,
+ * whatever messages that nobody has asked for yet lie before it on the wire. */
+bool ofi_progress(struct ofi_endpoint *endpoint);
+
+/* Ends a pending transfer within about a second, whatever its peer does. Afterwards neither the
+ * transfer nor its buffer is touched again. */
+void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
+
+#endif

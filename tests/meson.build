@@ -1,0 +1,12 @@
+cmocka = dependency('cmocka')
+
+subdir('base')
+subdir('op')
+subdir('sbgp')
+subdir('ofi')
+subdir('plans')
+subdir('jobs')
+subdir('faults')
+subdir('embed')
+subdir('tools')
+subdir('install')

@@ -1,0 +1,4 @@
+subdir('bench')
+subdir('info')
+subdir('sim')
+subdir('tune')
