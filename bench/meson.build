@@ -1,0 +1,5 @@
+# versus builds the yardstick against each peer; this build only puts it before the compilers.
+yardstick_mpi = dependency('mpich', required: false)
+if yardstick_mpi.found()
+  static_library('yardstick', 'yardstick.c', dependencies: yardstick_mpi.as_system())
+endif
