@@ -1,5 +1,6 @@
 cmocka = dependency('cmocka')
 
+subdir('support')
 subdir('base')
 subdir('op')
 subdir('sbgp')
