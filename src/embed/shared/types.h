@@ -1,0 +1,79 @@
+/* MPI's predefined types and ops as Strata's, in tables that answer in a few instructions. */
+#ifndef EMBED_TYPES_H
+#define EMBED_TYPES_H
+
+#include <mpi.h>
+#include <stdatomic.h>
+#include <strata.h>
+
+/* The groups of types for which MPI defines its ops. */
+enum embed_kind {
+    KIND_OTHER,
+    KIND_SIGNED,
+    KIND_UNSIGNED,
+    KIND_FORTRAN_INTEGER, /* also MPI_AINT, MPI_OFFSET and MPI_COUNT: no logical ops */
+    KIND_FLOAT,
+    KIND_COMPLEX,
+    KIND_LOGICAL,
+    KIND_BYTE,
+    KIND_INTEGER_INDEX, /* an integer, then an int */
+    KIND_FLOAT_INDEX,   /* a floating-point number, then an int */
+    KIND_FLOAT_PAIR
+};
+
+/* Strata's type for a C type of this kind whose members take `bytes` in all, or 0. */
+strata_type embed_type_of_kind(enum embed_kind kind, size_t bytes);
+
+struct embed_type {
+    MPI_Datatype handle;
+    enum embed_kind kind;
+    /* These are 0 until embed_type_learn has asked the host. */
+    _Atomic uint32_t plain_bytes; /* stays 0 for a pair with padding */
+    _Atomic strata_type reduces_as;
+};
+
+struct embed_op {
+    MPI_Op handle;
+    strata_op op;
+    unsigned kinds; /* a bit for each kind that it takes */
+};
+
+enum { EMBED_SLOTS = 256 };
+extern struct embed_type embed_types[EMBED_SLOTS];
+extern struct embed_op embed_ops[EMBED_SLOTS];
+
+/* Handles are integers in one ABI and addresses in the other. Neither uses 0. */
+static inline unsigned embed_slot(uintptr_t handle)
+{
+    return (unsigned)(handle * UINT64_C(0x9e3779b97f4a7c15) >> 56);
+}
+
+/* The entry of a predefined type. Any other gets an empty one, which is all zeros. */
+static inline struct embed_type *embed_type_find(MPI_Datatype handle)
+{
+    unsigned slot = embed_slot((uintptr_t)handle);
+    while (embed_types[slot].handle != handle && embed_types[slot].handle)
+        slot = (slot + 1) % EMBED_SLOTS;
+    return &embed_types[slot];
+}
+
+static inline struct embed_op *embed_op_find(MPI_Op handle)
+{
+    unsigned slot = embed_slot((uintptr_t)handle);
+    while (embed_ops[slot].handle != handle && embed_ops[slot].handle)
+        slot = (slot + 1) % EMBED_SLOTS;
+    return &embed_ops[slot];
+}
+
+static inline bool embed_op_takes(const struct embed_op *op, const struct embed_type *type)
+{
+    return op->kinds >> type->kind & 1;
+}
+
+/* As embed_type_find, with the whole entry filled in. */
+const struct embed_type *embed_type_learn(MPI_Datatype handle);
+
+/* Fills the tables with the host's handles. embed_start calls it. */
+void embed_types_load(void);
+
+#endif
