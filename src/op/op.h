@@ -8,22 +8,28 @@
 
 enum { OP_MAX_ELEMENT_BYTES = 16384 };
 
-/* inout = in op inout */
-typedef void op_two_fn(const void *in, void *inout, size_t count);
+/* Kernels count in bytes, so that one can serve several types. */
+
 /* out = left op right */
-typedef void op_three_fn(void *out, const void *left, const void *right, size_t count);
+typedef void op_three_fn(void *out, const void *left, const void *right, size_t bytes);
 /* out = (in[0] op in[1]) op in[2] ..., for any number of inputs from 2, in one pass */
-typedef void op_many_fn(void *out, const void *const *in, size_t inputs, size_t count);
+typedef void op_many_fn(void *out, const void *const *in, size_t inputs, size_t bytes);
+typedef void op_divide_fn(void *data, size_t bytes, int divisor);
+
+struct op_kernel {
+    op_three_fn *three;
+    op_many_fn *many;
+    op_divide_fn *divide; /* only for STRATA_AVERAGE */
+};
 
 /* All that a call needs to reduce. A copy stays good after strata_op_free. */
 struct op_reducer {
-    op_two_fn *two; /* the three kernels are NULL for a user's op */
-    op_three_fn *three;
-    op_many_fn *many;
+    struct op_kernel kernel; /* all NULL for a user's op */
+    op_three_fn *truth;      /* for the logical ops, the kernel of STRATA_LOGICAL_OR */
     strata_op_fn *user;
     void *context;
-    strata_type type;
     size_t element_bytes;
+    strata_type type;
     bool commutative;
     bool rounds;   /* the result's bits can depend on the order; true of every user's op */
     bool averages; /* the kernels sum, and op_divide finishes */
@@ -34,9 +40,36 @@ strata_status op_resolve(strata_op op, strata_type type, struct op_reducer *redu
 
 static inline bool op_is_user(strata_op op) { return op >= 0x10000; }
 
+/* op_fold for a user's op, whose function always sees aligned operands. */
+void op_fold_user(const struct op_reducer *reducer, void *out, const void *const *in, size_t inputs,
+                  size_t count);
+
 /* Reduces two or more inputs in their order, with whichever kernel fits. */
-void op_fold(const struct op_reducer *reducer, void *out, const void *const *in, size_t inputs,
-             size_t count);
+static inline void op_fold(const struct op_reducer *reducer, void *out, const void *const *in,
+                           size_t inputs, size_t count)
+{
+    if (reducer->user)
+        op_fold_user(reducer, out, in, inputs, count);
+    else if (inputs == 2)
+        reducer->kernel.three(out, in[0], in[1], count * reducer->element_bytes);
+    else
+        reducer->kernel.many(out, in, inputs, count * reducer->element_bytes);
+}
+
+/* out = left op right */
+static inline void op_fold_three(const struct op_reducer *reducer, void *out, const void *left,
+                                 const void *right, size_t count)
+{
+    const void *in[] = {left, right};
+    op_fold(reducer, out, in, 2, count);
+}
+
+/* inout = in op inout */
+static inline void op_fold_two(const struct op_reducer *reducer, const void *in, void *inout,
+                               size_t count)
+{
+    op_fold_three(reducer, inout, in, inout, count);
+}
 
 /* Reducing a single operand: a copy, except that the logical ops turn it into 0 or 1. */
 void op_fold_one(const struct op_reducer *reducer, void *out, const void *in, size_t count);
