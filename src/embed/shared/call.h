@@ -11,6 +11,7 @@
 #ifndef EMBED_CALL_H
 #define EMBED_CALL_H
 
+#include "shared/stage.h"
 #include "shared/stats.h"
 
 #include <mpi.h>
@@ -34,43 +35,27 @@ struct embed_args {
     bool large; /* the arrays hold MPI_Count and MPI_Aint */
 };
 
-/* A user's buffer as blocks, and its staged copy if it needs one. Private to this folder. */
-struct embed_side {
-    char *base;
-    MPI_Datatype type;
-    size_t size; /* of one element, packed */
-    MPI_Aint extent;
-    int blocks;
-    size_t block_bytes;      /* if all are alike */
-    size_t *bytes, *offsets; /* otherwise; for Strata */
-    MPI_Aint *displacements; /* in bytes from `base` */
-    char *staged;
-    int pack_first, pack_end; /* the blocks to pack */
-    bool unpack;
-    strata_type pair; /* if not 0, staged as an array of these, not packed */
-};
-
 /* It may be moved, and keeps no pointer to the arguments or their arrays. It does use their
  * datatypes and communicator: a host whose calls outlive the MPI call must retain those. */
 struct embed_call {
     strata_call call;
     enum embed_reason fallback; /* if not 0, the host is to serve the call */
     MPI_Comm comm;
+    size_t shared_bytes;
     struct embed_side in, out;
 };
 
 /* These return an MPI error class, having printed the cause, and call no error handler.
  * After an error or a fallback from embed_call_init there is nothing to free. Init is local and
  * reads no buffer. In a legal program, all ranks get the same `fallback`. */
-int embed_call_init(struct embed_call *call, const struct embed_args *args,
-                    const strata_team *team);
+int embed_call_init(struct embed_call *call, const struct embed_args *args, int rank, int ranks);
 int embed_call_pack(const struct embed_call *call);
 int embed_call_unpack(const struct embed_call *call);
 void embed_call_free(struct embed_call *call);
 
 /* The packed bytes of one block, which all ranks agree on. SIZE_MAX for a barrier, and for
  * gatherv, scatterv and alltoallv, where no size is known to all; the sum for other v-forms. */
-size_t embed_call_bytes(const struct embed_call *call);
+static inline size_t embed_call_bytes(const struct embed_call *call) { return call->shared_bytes; }
 
 /* A whole blocking call, with its statistics. If it sets *fallback, nothing has been touched. */
 int embed_run(strata_team *team, const struct embed_args *args, size_t minimum_bytes,

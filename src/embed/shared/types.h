@@ -28,8 +28,10 @@ struct embed_type {
     MPI_Datatype handle;
     enum embed_kind kind;
     /* These are 0 until embed_type_learn has asked the host. */
-    _Atomic uint32_t plain_bytes; /* stays 0 for a pair with padding */
+    _Atomic uint32_t plain_bytes;
     _Atomic strata_type reduces_as;
+    _Atomic strata_type padded_pair; /* set instead of those two, for a pair with padding */
+    atomic_bool learnt;
 };
 
 struct embed_op {
@@ -39,8 +41,8 @@ struct embed_op {
 };
 
 enum { EMBED_SLOTS = 256 };
-extern struct embed_type embed_types[EMBED_SLOTS];
-extern struct embed_op embed_ops[EMBED_SLOTS];
+extern struct embed_type embed_types[EMBED_SLOTS] __attribute__((visibility("hidden")));
+extern struct embed_op embed_ops[EMBED_SLOTS] __attribute__((visibility("hidden")));
 
 /* Handles are integers in one ABI and addresses in the other. Neither uses 0. */
 static inline unsigned embed_slot(uintptr_t handle)

@@ -47,6 +47,9 @@ enum embed_reason embed_comm_team(struct embed_comm *comm, enum embed_need need,
 /* Frees the team. It is local, and safe after embed_stop. */
 void embed_comm_release(struct embed_comm *comm);
 
+/* Whether the text of a setting, which may be NULL, means yes. */
+bool embed_is_true(const char *text);
+
 /* Writes "strata: " and one line to standard error. */
 void embed_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
