@@ -1,0 +1,15 @@
+# Only the headers: the library is loaded at run time, and only by jobs that span nodes.
+libfabric = dependency('libfabric', version: '>=1.9').partial_dependency(
+  compile_args: true,
+  includes: true,
+)
+core_dependencies += [libfabric, cc.find_library('dl', required: false)]
+core_sources += files(
+  'endpoint.c',
+  'interface.c',
+  'library.c',
+  'provider.c',
+  'stash.c',
+  'tcp.c',
+  'transfer.c',
+)

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 
 enum { OFI_MAX_MESSAGE_BYTES = 4 << 20 };
@@ -17,7 +18,7 @@ struct ofi_endpoint;
 /* What a rank can tell of its network without libfabric, so that all can choose alike. Ranks
  * exchange it, as they do addresses: neither holds a pointer or an uninitialised byte. */
 struct ofi_survey {
-    unsigned char bytes[64];
+    unsigned char bytes[128];
 };
 
 struct ofi_address {
@@ -51,6 +52,10 @@ struct ofi_description {
 
 const struct ofi_description *ofi_describe(const struct ofi_endpoint *endpoint);
 
+/* Writes a line on the provider and interface that a job across hosts like this one would use, and
+ * why. It loads libfabric, but opens no port. */
+strata_status ofi_preview(const struct settings *settings, char *text, size_t capacity);
+
 enum ofi_state { OFI_PENDING, OFI_DONE, OFI_FAILED };
 
 /* One send or receive. The caller owns it, and keeps it and the buffer in place while it is
@@ -58,6 +63,15 @@ enum ofi_state { OFI_PENDING, OFI_DONE, OFI_FAILED };
 struct ofi_transfer {
     _Atomic int state;
     int peer;
+    /* The rest is private. */
+    int kind, error;
+    bool posted, acknowledged, retried;
+    uint64_t tag;
+    void *data;
+    size_t bytes;
+    struct fid_mr *region;
+    TAILQ_ENTRY(ofi_transfer) link;
+    void *context[8]; /* the provider's, for FI_CONTEXT2 */
 };
 
 /* Neither waits, and neither refuses: what the provider cannot take yet is queued. A send that is
@@ -80,7 +94,8 @@ const char *ofi_failure(const struct ofi_transfer *transfer);
 bool ofi_progress(struct ofi_endpoint *endpoint);
 
 /* Ends a pending transfer within about a second, whatever its peer does. Afterwards neither the
- * transfer nor its buffer is touched again. */
+ * transfer nor its buffer is touched again. A message stuck half-way costs the connection to its
+ * peer, and so the other transfers pending with that peer; off TCP, it costs the endpoint. */
 void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
 
 #endif

@@ -1,0 +1,57 @@
+/* strata_init: tells from the environment what started this process, and picks a host. */
+#include "base/status.h"
+#include "base/util.h"
+#include "boot/boot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Not SLURM_NTASKS, which a batch script has even when it runs one process. */
+static const struct {
+    const char *variable, *launcher;
+} job_sizes[] = {
+    {"PMI_SIZE", "a PMI launcher such as Hydra"},
+    {"MPI_LOCALNRANKS", "Hydra"},
+    {"SLURM_STEP_NUM_TASKS", "srun"},
+    {"OMPI_COMM_WORLD_SIZE", "Open MPI's launcher"},
+    {"MV2_COMM_WORLD_SIZE", "MVAPICH's launcher"},
+    {"PALS_LOCAL_SIZE", "PALS"},
+    {"FLUX_JOB_SIZE", "Flux"},
+};
+
+static int allgather_alone(const void *mine, void *all, size_t bytes, void *context)
+{
+    (void)context;
+    memmove(all, mine, bytes);
+    return 0;
+}
+
+/* Refuses to turn a job of N ranks into N jobs of one. */
+static strata_status lone_host(strata_host *host)
+{
+    for (size_t i = 0; i < COUNT_OF(job_sizes); i++) {
+        const char *size = getenv(job_sizes[i].variable);
+        if (size && strtol(size, NULL, 10) > 1)
+            return FAIL(STRATA_ERR_HOST,
+                        "%s started several ranks (%s=%s) but offers no PMIx: use prterun, Open "
+                        "MPI's mpirun or srun --mpi=pmix, or start up by strata_init_hosted",
+                        job_sizes[i].launcher, job_sizes[i].variable, size);
+    }
+    host->ranks = 1;
+    host->allgather = allgather_alone;
+    return STRATA_OK;
+}
+
+strata_status strata_init(const strata_options *options, strata_team **world)
+{
+    if (!world)
+        return FAIL(STRATA_ERR_ARGUMENT, "strata_init: world is NULL");
+    *world = NULL;
+
+    strata_host host = STRATA_HOST_INIT;
+    TRY(getenv("PMIX_NAMESPACE") ? boot_pmix_host(&host) : lone_host(&host));
+    strata_status status = strata_init_hosted(&host, options, world);
+    if (status != STRATA_OK && host.release)
+        host.release(false, host.context);
+    return status;
+}

@@ -1,0 +1,206 @@
+/* Opening and closing the endpoint, and the addresses of its peers. */
+#include "ofi/endpoint.h"
+
+#include "base/log.h"
+#include "base/status.h"
+#include "base/util.h"
+
+#include <rdma/fi_cm.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(struct card) == sizeof(struct ofi_address), "a card fills its bytes");
+
+static strata_status check(const struct provider *provider, const char *call, int result)
+{
+    if (result == 0)
+        return STRATA_OK;
+    bool exhausted = result == -FI_ENOMEM || result == -FI_EMFILE;
+    return FAIL(exhausted ? STRATA_ERR_RESOURCE : STRATA_ERR_NETWORK,
+                "cannot open libfabric's %s provider on %s: %s: %s",
+                provider->info->fabric_attr->prov_name, provider->interface, call,
+                libfabric.strerror(abs(result)));
+}
+
+static strata_status open_objects(struct ofi_endpoint *endpoint, struct card *card)
+{
+    const struct provider *provider = &endpoint->provider;
+    struct fi_info *info = provider->info;
+    struct fi_cq_attr cq = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_NONE};
+    struct fi_av_attr av = {.type = info->domain_attr->av_type, .count = (size_t)endpoint->ranks};
+    if (av.type == FI_AV_UNSPEC)
+        av.type = FI_AV_TABLE;
+    size_t name_bytes = sizeof card->name;
+
+    TRY(check(provider, "fi_fabric", libfabric.fabric(info->fabric_attr, &endpoint->fabric, NULL)));
+    TRY(check(provider, "fi_domain", fi_domain(endpoint->fabric, info, &endpoint->domain, NULL)));
+    TRY(check(provider, "fi_cq_open", fi_cq_open(endpoint->domain, &cq, &endpoint->cq, NULL)));
+    TRY(check(provider, "fi_av_open", fi_av_open(endpoint->domain, &av, &endpoint->av, NULL)));
+    TRY(check(provider, "fi_endpoint", fi_endpoint(endpoint->domain, info, &endpoint->ep, NULL)));
+    TRY(check(provider, "fi_ep_bind", fi_ep_bind(endpoint->ep, &endpoint->av->fid, 0)));
+    TRY(check(provider, "fi_ep_bind",
+              fi_ep_bind(endpoint->ep, &endpoint->cq->fid, FI_TRANSMIT | FI_RECV)));
+    TRY(check(provider, "fi_enable", fi_enable(endpoint->ep)));
+    TRY(check(provider, "fi_getname", fi_getname(&endpoint->ep->fid, card->name, &name_bytes)));
+    card->name_bytes = (uint8_t)name_bytes;
+    return STRATA_OK;
+}
+
+static void free_peer(struct peer *peer)
+{
+    for (struct ofi_transfer *left = TAILQ_FIRST(&peer->posted); left;
+         left = TAILQ_NEXT(left, link))
+        if (left->region)
+            fi_close(&left->region->fid);
+    stash_free(peer);
+    free(peer);
+}
+
+static void close_objects(struct ofi_endpoint *endpoint)
+{
+    if (endpoint->ep)
+        fi_close(&endpoint->ep->fid);
+    for (struct peer *peer = LIST_FIRST(&endpoint->known), *next; peer; peer = next) {
+        next = LIST_NEXT(peer, known);
+        free_peer(peer);
+    }
+    if (endpoint->av)
+        fi_close(&endpoint->av->fid);
+    if (endpoint->cq)
+        fi_close(&endpoint->cq->fid);
+    if (endpoint->domain)
+        fi_close(&endpoint->domain->fid);
+    if (endpoint->fabric)
+        fi_close(&endpoint->fabric->fid);
+    if (endpoint->provider.info)
+        libfabric.freeinfo(endpoint->provider.info);
+}
+
+void ofi_close(struct ofi_endpoint *endpoint)
+{
+    if (!endpoint)
+        return;
+    close_objects(endpoint);
+    free(endpoint->cards);
+    free(endpoint->peers);
+    free(endpoint);
+}
+
+static uint64_t make_salt(void)
+{
+    uint64_t salt;
+    if (getrandom(&salt, sizeof salt, GRND_NONBLOCK) == sizeof salt)
+        return salt;
+    return hash_word(hash_word(0, (uint64_t)getpid()), (uint64_t)(seconds_now() * 1e9));
+}
+
+/* Sets *rdma once the provider is known, even if it then fails to open. */
+static strata_status open_on(const struct ofi_options *options, const struct interface *interface,
+                             bool *rdma, struct ofi_endpoint *endpoint, struct card *card)
+{
+    endpoint->rank = options->rank;
+    endpoint->ranks = options->ranks;
+    endpoint->threads = options->threads;
+    endpoint->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    endpoint->cards = calloc((size_t)options->ranks, sizeof(struct card));
+    endpoint->peers = calloc((size_t)options->ranks, sizeof(struct peer *));
+    bool allow_rdma = *rdma;
+    *rdma = false;
+    if (!endpoint->cards || !endpoint->peers)
+        return FAIL_NO_MEMORY("network addresses");
+
+    struct provider *provider = &endpoint->provider;
+    TRY(provider_choose(options->settings, interface, allow_rdma, provider));
+    *rdma = !provider->over_ip;
+    *card = (struct card){.salt = make_salt(),
+                          .tag_bits = (uint8_t)provider->tag_bits,
+                          .family = provider->over_ip ? (uint8_t)interface->ip.any.sa_family : 0};
+    const char *name = provider->info->fabric_attr->prov_name;
+    (void)snprintf(card->provider, sizeof card->provider, "%s", name);
+    endpoint->description = (struct ofi_description){
+        .provider = name, .interface = provider->interface, .reason = provider->reason};
+    memcpy(&endpoint->description.ip, &interface->ip, sizeof interface->ip);
+    return open_objects(endpoint, card);
+}
+
+strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
+                       struct ofi_address *mine)
+{
+    *endpoint = NULL;
+    memset(mine, 0, sizeof *mine);
+    struct interface interface;
+    interface_choose(options, &interface);
+
+    for (bool rdma = true;; rdma = false) {
+        struct card card;
+        struct ofi_endpoint *fresh = calloc(1, sizeof *fresh);
+        if (!fresh)
+            return FAIL_NO_MEMORY("the network endpoint");
+        strata_status status = open_on(options, &interface, &rdma, fresh, &card);
+        if (status == STRATA_OK) {
+            memcpy(mine, &card, sizeof card);
+            *endpoint = fresh;
+            return STRATA_OK;
+        }
+        ofi_close(fresh);
+        if (!rdma || *options->settings->provider || *options->settings->interface)
+            return status;
+    }
+}
+
+/* Every rank compares with rank 0, and so reaches the same verdict. */
+static strata_status check_fit(const struct card *first, struct card *other, int rank)
+{
+    other->provider[sizeof other->provider - 1] = '\0';
+    if (strcmp(first->provider, other->provider) != 0)
+        return FAIL(STRATA_ERR_NETWORK,
+                    "rank 0 chose libfabric's %s provider but rank %d chose %s; set "
+                    "STRATA_PROVIDER to one that all hosts have",
+                    first->provider, rank, other->provider);
+    if (first->family != other->family)
+        return FAIL(STRATA_ERR_NETWORK,
+                    "one of ranks 0 and %d uses IPv4 and the other IPv6; set STRATA_INTERFACE to a "
+                    "subnet that all hosts are on",
+                    rank);
+    if (first->tag_bits != other->tag_bits || other->name_bytes > sizeof other->name)
+        return FAIL(STRATA_ERR_NETWORK, "ranks 0 and %d have incompatible versions of provider %s",
+                    rank, first->provider);
+    return STRATA_OK;
+}
+
+strata_status ofi_meet(struct ofi_endpoint *endpoint, const struct ofi_address *addresses)
+{
+    memcpy(endpoint->cards, addresses, (size_t)endpoint->ranks * sizeof *addresses);
+    for (int rank = 0; rank < endpoint->ranks; rank++)
+        TRY(check_fit(&endpoint->cards[0], &endpoint->cards[rank], rank));
+    return STRATA_OK;
+}
+
+const struct ofi_description *ofi_describe(const struct ofi_endpoint *endpoint)
+{
+    return &endpoint->description;
+}
+
+int peer_add(struct ofi_endpoint *endpoint, int rank)
+{
+    struct peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return FI_ENOMEM;
+    int inserted =
+        fi_av_insert(endpoint->av, endpoint->cards[rank].name, 1, &peer->address, 0, NULL);
+    if (inserted != 1) {
+        free(peer);
+        return inserted < 0 ? -inserted : FI_EADDRNOTAVAIL;
+    }
+    peer->rank = rank;
+    peer->connection.socket = -1;
+    TAILQ_INIT(&peer->posted);
+    TAILQ_INIT(&peer->queued[TRANSFER_SEND]);
+    TAILQ_INIT(&peer->queued[TRANSFER_RECEIVE]);
+    LIST_INSERT_HEAD(&endpoint->known, peer, known);
+    endpoint->peers[rank] = peer;
+    return 0;
+}

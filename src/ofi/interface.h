@@ -1,0 +1,47 @@
+/* Which IP interface a rank uses. The choice is a pure function of all ranks' surveys. */
+#ifndef OFI_INTERFACE_H
+#define OFI_INTERFACE_H
+
+#include "ofi/ofi.h"
+
+#include <net/if.h>
+#include <netinet/in.h>
+
+union ip_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* One address of a live interface. */
+struct attachment {
+    uint8_t family, prefix;
+    uint8_t speed, traffic; /* bits in the link's Mbit/s, and in the count of bytes it received */
+    uint8_t address[16];
+};
+
+enum { SURVEY_ATTACHMENTS = 6 };
+
+/* What struct ofi_survey holds. */
+struct survey {
+    uint64_t stack;                             /* names the network namespace; 0 if unknown */
+    struct attachment best[SURVEY_ATTACHMENTS]; /* best first; a family of 0 ends the list */
+};
+
+struct interface {
+    union ip_address ip;    /* AF_UNSPEC if the rank has none */
+    char name[IF_NAMESIZE]; /* empty if no interface here has that address */
+    const char *reason;
+    bool loopback;
+    bool named; /* STRATA_INTERFACE asked for it */
+};
+
+void interface_choose(const struct ofi_options *options, struct interface *chosen);
+
+/* Writes the names of the live interfaces, for an error message. */
+void interface_list(char *text, size_t capacity);
+
+/* Writes the address without its port, and returns `text`. */
+const char *ip_text(const union ip_address *ip, char text[INET6_ADDRSTRLEN]);
+
+#endif
