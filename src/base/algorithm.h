@@ -52,4 +52,18 @@ const char *family_name(enum family family);
 const char *algorithm_name(enum algorithm algorithm);
 bool family_offers(enum family family, enum algorithm algorithm);
 
+/* Takes the name of any collective in the family. */
+strata_status family_parse(const char *text, enum family *family);
+
+strata_status radix_parse(const char *text, int *radix);
+
+/* Refuses an algorithm that the family does not offer. */
+strata_status algorithm_parse(const char *text, enum family family,
+                              struct algorithm_choice *choice);
+
+enum { ALGORITHM_TEXT_BYTES = 48 };
+
+/* Returns `text`. */
+const char *algorithm_format(struct algorithm_choice choice, char text[ALGORITHM_TEXT_BYTES]);
+
 #endif

@@ -1,1 +1,10 @@
-core_sources += files('status.c')
+core_sources += files(
+  'algorithm.c',
+  'ini_file.c',
+  'log.c',
+  'settings.c',
+  'settings_table.c',
+  'status.c',
+  'text.c',
+)
+core_dependencies += dependency('inih')

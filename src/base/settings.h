@@ -3,6 +3,7 @@
 #define BASE_SETTINGS_H
 
 #include "base/algorithm.h"
+#include "base/text.h"
 
 enum { SETTING_TEXT_BYTES = 128, SETTING_PATH_BYTES = 4096 };
 
@@ -20,6 +21,7 @@ struct team_settings {
     double timeout;       /* TIMEOUT, in seconds; 0 is never */
     char levels[SETTING_TEXT_BYTES];          /* LEVELS */
     struct algorithm_choice forced[FAMILIES]; /* BARRIER_ALGORITHM and so on */
+    uint64_t from_environment, from_option;   /* a bit for each row of the table */
 };
 
 enum wait_policy { WAIT_AUTO, WAIT_SPIN, WAIT_YIELD };
@@ -36,7 +38,51 @@ struct settings {
     int wait;                           /* WAIT: an enum wait_policy */
     int log_level;                      /* LOG */
     bool stats;                         /* STATS, which the MPI hosts read */
+    int team_after;                     /* TEAM_AFTER, likewise */
 };
+
+enum setting_kind {
+    SETTING_COUNT,     /* int */
+    SETTING_SIZE,      /* size_t; "auto" is 0, where that is the default */
+    SETTING_DURATION,  /* double, in seconds; "never" is 0 */
+    SETTING_SWITCH,    /* bool */
+    SETTING_CHOICE,    /* int */
+    SETTING_ALGORITHM, /* struct algorithm_choice */
+    SETTING_LIST,      /* char[], kept in lower case with commas between the words */
+    SETTING_FORMULA,   /* char[], kept in lower case without blanks */
+    SETTING_TEXT,      /* char[] */
+};
+
+/* One row of the table. */
+struct setting {
+    const char *name; /* without STRATA_ */
+    const char *default_value;
+    const char *help;
+    size_t offset, bytes; /* in struct settings */
+    size_t least, most, multiple;
+    const struct word *words;
+    size_t word_count;
+    enum setting_kind kind;
+    enum family family;
+    bool shared; /* all ranks must have the same value */
+};
+
+/* NULL past the last row. */
+const struct setting *setting_at(size_t index);
+
+bool setting_is_per_team(const struct setting *setting);
+
+/* Writes what a setting takes, such as "1 to 64". */
+void setting_describe_values(const struct setting *setting, char *text, size_t capacity);
+
+/* "default", "environment" or "option". */
+const char *setting_source(const struct setting *setting, const struct team_settings *team);
+
+/* Reads a value for the named setting into its own variable, which is of that setting's kind. */
+strata_status setting_parse(const char *name, const char *text, void *value);
+
+/* Logs a warning for each STRATA_ variable that is no setting. One rank should call it. */
+void settings_warn_unknown(void);
 
 /* The defaults, then the environment, then `overrides` (which may be NULL). */
 strata_status settings_load(struct settings *settings, const char *const *overrides);
@@ -44,7 +90,7 @@ strata_status settings_load(struct settings *settings, const char *const *overri
 /* Refuses a setting that a team cannot have. */
 strata_status settings_override_team(struct team_settings *team, const char *const *overrides);
 
-/* Writes one setting's value, taking it from `team` if a team can have it. */
+/* Writes one setting's value, taking it from `team`, unless NULL, if a team can have it. */
 strata_status settings_format(const struct settings *settings, const struct team_settings *team,
                               const char *name, char *value, size_t capacity);
 

@@ -1,0 +1,111 @@
+/* The one table of settings. After a change, `ninja update-settings-page` rewrites the manual. */
+#include "base/settings.h"
+
+#include "base/util.h"
+
+#define FIELD(kind_name, member)                                                                   \
+    .kind = SETTING_##kind_name, .offset = offsetof(struct settings, member),                      \
+    .bytes = sizeof(((struct settings *)0)->member)
+#define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
+#define FORCED(NAME, calls)                                                                        \
+    .name = #NAME "_ALGORITHM", "auto", "Forces the algorithm of " calls ".",                      \
+    FIELD(ALGORITHM, team.forced[FAMILY_##NAME]), .family = FAMILY_##NAME, .shared = true
+
+static const struct word switches[] = {
+    {"off", 0}, {"on", 1},    {"0", 0},    {"1", 1}, {"no", 0},
+    {"yes", 1}, {"false", 0}, {"true", 1}, {"n", 0}, {"y", 1},
+};
+
+static const struct word wait_policies[] = {
+    {"auto", WAIT_AUTO},
+    {"spin", WAIT_SPIN},
+    {"yield", WAIT_YIELD},
+};
+
+static const struct word log_levels[] = {
+    {"none", 0},
+    {"warning", STRATA_LOG_WARNING},
+    {"info", STRATA_LOG_INFO},
+    {"debug", STRATA_LOG_DEBUG},
+    {"off", 0},
+    {"warn", STRATA_LOG_WARNING},
+    {"0", 0},
+    {"1", STRATA_LOG_WARNING},
+    {"2", STRATA_LOG_INFO},
+    {"3", STRATA_LOG_DEBUG},
+};
+
+static const struct setting table[] = {
+    {"LEVELS", "l3,numa,socket,node",
+     "The hardware levels at which ranks form subgroups: any hwloc types, or flat for none.",
+     FIELD(LIST, team.levels), .shared = true},
+    {"GROUP_LIMIT", "8",
+     "The most members of a shared-memory subgroup. A larger one is split evenly.",
+     FIELD(COUNT, team.group_limit), .least = 2, .most = 64, .shared = true},
+    {"LAYOUT", "",
+     "Splits the job into virtual nodes that talk through the network: 2x4 (nodes x ranks), "
+     "2x2x2 (nodes x sockets x cores) or 3+2+1.",
+     FIELD(FORMULA, layout), .shared = true},
+    {"PLACEMENT", "", "A file that assigns ranks to nodes and cores, and nodes to switches.",
+     FIELD(TEXT, placement)},
+    {"TUNING", "", "A file of rules that choose algorithms, such as strata-tune writes.",
+     FIELD(TEXT, tuning)},
+
+    {"BANKS", "4", "Banks in a rank's ring of shared-memory buffers.", FIELD(COUNT, team.banks),
+     .least = 1, .most = 64, .shared = true},
+    {"BUFFERS_PER_BANK", "4", "Buffers in a bank. A bank is reused when its readers are past it.",
+     FIELD(COUNT, team.buffers_per_bank), .least = 1, .most = 64, .shared = true},
+    {"BUFFER_SIZE", "60K", "The size of one buffer.", FIELD(SIZE, team.buffer_size), .least = 256,
+     .most = 64 << 20, .multiple = CACHE_LINE, .shared = true},
+    {"DEPTH", "4", "The fragments of one call that may be in flight at once.",
+     FIELD(COUNT, team.depth), .least = 1, .most = 64, .shared = true},
+    {"FRAGMENT", "auto", "Forces the size of the fragments into which large data is cut.",
+     FIELD(SIZE, team.fragment), .least = 1, .most = 1 << 30, .shared = true},
+
+    {FORCED(BARRIER, "barrier")},
+    {FORCED(BROADCAST, "broadcast")},
+    {FORCED(REDUCE, "reduce")},
+    {FORCED(ALLREDUCE, "allreduce")},
+    {FORCED(SCAN, "scan and exscan")},
+    {FORCED(GATHER, "gather and gatherv")},
+    {FORCED(SCATTER, "scatter and scatterv")},
+    {FORCED(ALLGATHER, "allgather, allgatherv and collect")},
+    {FORCED(ALLTOALL, "alltoall and alltoallv")},
+    {FORCED(REDUCE_SCATTER, "reduce_scatter and reduce_scatterv")},
+
+    {"REPRODUCIBLE", "off",
+     "Floating-point reductions give the same bits on any layout, algorithm and CPU.",
+     FIELD(SWITCH, team.reproducible), WORDS(switches), .shared = true},
+    {"STRICT", "off", "Ranks compare every call, count vectors included, before any data moves.",
+     FIELD(SWITCH, team.strict), WORDS(switches), .shared = true},
+    {"WARN_AFTER", "60s", "How long a call waits before it says which ranks have not arrived.",
+     FIELD(DURATION, team.warn_after)},
+    {"TIMEOUT", "never", "How long a call waits before it fails.", FIELD(DURATION, team.timeout)},
+
+    {"PROVIDER", "", "The libfabric provider to use, in place of the best one found.",
+     FIELD(TEXT, provider)},
+    {"INTERFACE", "", "The network interface to use, in place of the best one found.",
+     FIELD(TEXT, interface)},
+    {"CONNECT_TIMEOUT", "10s", "How long to try to reach a peer over the network.",
+     FIELD(DURATION, connect_timeout)},
+
+    {"PROGRESS_THREAD", "off", "Starts a thread that advances nonblocking calls.",
+     FIELD(SWITCH, progress_thread), WORDS(switches)},
+    {"WAIT", "auto",
+     "Whether a waiting rank spins or yields its CPU. With auto it yields at once where ranks "
+     "outnumber CPUs.",
+     FIELD(CHOICE, wait), WORDS(wait_policies)},
+    {"LOG", "warning", "Which messages to print.", FIELD(CHOICE, log_level), WORDS(log_levels)},
+    {"STATS", "off", "Under MPI or OpenSHMEM, rank 0 prints at exit which calls Strata served.",
+     FIELD(SWITCH, stats), WORDS(switches)},
+    {"TEAM_AFTER", "4",
+     "Collective calls that an MPI communicator leaves to the host before it gets a team.",
+     FIELD(COUNT, team_after), .most = 1000000, .shared = true},
+};
+
+_Static_assert(COUNT_OF(table) <= 64, "a team records each row's source in one bit of a word");
+
+const struct setting *setting_at(size_t index)
+{
+    return index < COUNT_OF(table) ? &table[index] : NULL;
+}
