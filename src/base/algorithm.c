@@ -50,7 +50,6 @@ static const struct word algorithms[] = {
     {"ring", ALGORITHM_RING},
     {"bruck", ALGORITHM_BRUCK},
     {"pairwise", ALGORITHM_PAIRWISE},
-    {"ordered", ALGORITHM_ORDERED},
     {"recursive_knomial", ALGORITHM_KNOMIAL},
 };
 
@@ -69,7 +68,6 @@ static const unsigned offered_by[ALGORITHMS] = {
     [ALGORITHM_RING] = IN(ALLGATHER),
     [ALGORITHM_BRUCK] = IN(ALLTOALL),
     [ALGORITHM_PAIRWISE] = IN(ALLTOALL),
-    [ALGORITHM_ORDERED] = IN(REDUCE) | IN(ALLREDUCE) | IN(SCAN) | IN(REDUCE_SCATTER),
 };
 
 const char *strata_collective_name(strata_collective collective)

@@ -35,7 +35,6 @@ enum algorithm {
     ALGORITHM_RING,                        /* allgather */
     ALGORITHM_BRUCK,                       /* alltoall */
     ALGORITHM_PAIRWISE,                    /* alltoall */
-    ALGORITHM_ORDERED,                     /* reduce, allreduce, scan, reduce_scatter */
     ALGORITHMS
 };
 

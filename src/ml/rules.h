@@ -29,9 +29,17 @@ struct rule_set {
     size_t count;
 };
 
+enum { RULES_FILE_BYTES = 1 << 20, RULES_MOST = 4096 };
+
 /* An empty path gives an empty set. */
 strata_status rules_load(const char *path, struct rule_set *set);
+/* The same for a file's text; `path` is only for messages. */
+strata_status rules_parse(const char *path, const char *text, struct rule_set *set);
 void rules_free(struct rule_set *set);
+
+/* A tuning file is its heading and then its rules. The caller checks the stream for errors. */
+void rules_write_heading(FILE *stream);
+void rule_write(FILE *stream, const struct rule *rule);
 
 /* The rules' meaning, a line each, for ranks to compare. A string to free; NULL if out of memory.
  */

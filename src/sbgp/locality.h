@@ -3,13 +3,42 @@
 #define SBGP_LOCALITY_H
 
 #include "base/settings.h"
+#include "sbgp/level.h"
 
-enum { SBGP_HOST_NAME_BYTES = 48 };
+enum { SBGP_HOST_NAME_BYTES = 48, SBGP_MAX_RANKS = 1 << 22 };
+
+/* An object of a node, known by its CPUs. Since objects nest, the lowest CPU and the number of them
+ * identify one, and of two that hold a rank the larger is the outer. */
+struct sbgp_object {
+    uint16_t first_cpu;
+    uint16_t cpus; /* 0 if the rank is not bound inside one object of the level */
+};
+
+/* A summary of the CPUs that a rank may run on; all zero if unknown. */
+struct sbgp_cpus {
+    uint64_t folded; /* bit cpu % 64 for each */
+    uint16_t first, last, count;
+    uint16_t quota; /* the CPUs' worth of time that its control group gets; 0 for no limit */
+};
+
+enum {
+    SBGP_BOUND = 1,        /* to less than its whole node, really or by an override */
+    SBGP_NEAR_NETWORK = 2, /* bound next to the network card */
+    SBGP_PROVISIONAL = 4,  /* placed before it knew which ranks share its node */
+};
 
 /* One rank's record. It holds no pointer and no uninitialised byte. */
 struct sbgp_locality {
-    uint64_t host; /* equal for ranks that can open each other's /proc/PID/fd */
-    uint64_t node; /* equal for ranks that are to share memory, after the overrides */
+    uint64_t host;   /* equal for ranks that can open each other's /proc/PID/fd */
+    uint64_t node;   /* equal for ranks that are to share memory, after the overrides */
+    uint64_t kernel; /* equal for ranks on one running kernel, and so on the same real CPUs */
+    struct sbgp_cpus cpus;
+    uint32_t quota_group;
+    uint32_t overrides; /* a hash of the layout and the placement that it was made under */
+    int32_t uplink;     /* the node's switch or rack, among the placement's places; or -1 */
+    uint32_t flags;
+    struct sbgp_object objects[SBGP_HARDWARE_LEVELS];
+    uint32_t unused;
     char host_name[SBGP_HOST_NAME_BYTES];
 };
 
@@ -18,6 +47,13 @@ struct sbgp_job {
     int ranks;
     struct sbgp_locality *localities;
     uint64_t placement_hash; /* of the placement's meaning; 0 if there is none */
+    bool locate_again;       /* see sbgp_job_settle */
+    bool imagined;
+
+    struct sbgp_layout *layout;       /* or NULL */
+    struct sbgp_placement *placement; /* or NULL */
+    uint32_t overrides;
+    char interface[SETTING_TEXT_BYTES];
 };
 
 /* Start-up has three steps. sbgp_job_open reads the overrides and allocates `localities`; after
@@ -30,13 +66,20 @@ strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_top
                           struct sbgp_locality *mine);
 
 /* Third, with `localities` gathered, every rank completes and checks them, with the same outcome.
- */
+ * It sets `locate_again` if ranks are to be spread over a machine that hwloc was told about, for
+ * which each must know its neighbours. Then the second and third steps are due once more. */
 strata_status sbgp_job_settle(struct sbgp_job *job);
 
 /* A job that does not exist, for the tools and tests: "2x30" is nodes x ranks, "8x2x64" is
- * nodes x sockets x cores, and "3+2+1" lists the ranks of each node. */
+ * nodes x sockets x cores, and "3+2+1" lists the ranks of each node. Without sockets in the
+ * layout, a node is the machine of HWLOC_SYNTHETIC or HWLOC_XMLFILE, or else has a core for each
+ * rank. sbgp_job_close is due even after a failure. */
 strata_status sbgp_job_imagine(struct sbgp_job *job, const char *layout,
                                const struct settings *settings);
+
+/* The same, but for that last case, where each node is like this machine. */
+strata_status sbgp_job_imagine_here(struct sbgp_job *job, const char *layout,
+                                    const struct settings *settings);
 
 void sbgp_job_close(struct sbgp_job *job);
 

@@ -38,15 +38,21 @@ struct sbgp_tree {
     bool nodes_in_rank_order; /* all ranks of each node come before all ranks of the next */
 };
 
-/* Builds the tree for the team whose rank i is world rank members[i]. Pure, and O(n log n).
+/* Builds the tree for the team whose rank i is world rank members[i], or i if `members` is NULL.
+ * Pure, and O(n log n) in the size of the team.
  *
  * `levels` is as STRATA_LEVELS. Nodes and the placement's network levels are always kept, except
  * under "flat", where a team that spans nodes treats each rank as a node. A group inside a node
- * with more than `group_limit` children gets evenly filled groups put in between. */
+ * with more than `group_limit` children gets evenly filled groups put in between. In a team that
+ * spans nodes, a rank near the network card is preferred as a leader inside its node. */
 strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, int ranks,
                               const char *levels, int group_limit, struct sbgp_tree *tree);
 
 void sbgp_tree_free(struct sbgp_tree *tree);
+
+/* Checks all that this header promises of a tree. Returns NULL, or the promise that is broken. */
+const char *sbgp_tree_check(const struct sbgp_tree *tree, const struct sbgp_job *job,
+                            const int *members);
 
 static inline const struct sbgp_group *sbgp_child(const struct sbgp_tree *tree,
                                                   const struct sbgp_group *group, int index)

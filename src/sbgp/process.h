@@ -1,0 +1,28 @@
+/* What Linux says about this process: whom it can share memory with, and which CPUs it gets. */
+#ifndef SBGP_PROCESS_H
+#define SBGP_PROCESS_H
+
+#include "sbgp/locality.h"
+
+enum { SBGP_FULL_HOST_NAME_BYTES = 256 };
+
+/* Fills in a record's host and kernel, and gives the host's name. */
+void sbgp_process_identify(int rank, struct sbgp_locality *record,
+                           char host_name[SBGP_FULL_HOST_NAME_BYTES]);
+
+/* Replaces a record's CPUs by those that this thread really gets. */
+void sbgp_process_find_cpus(struct sbgp_locality *record);
+
+/* Reads the start of a file of /proc or /sys as a string, and says whether there was any. */
+bool sbgp_read_small_file(const char *path, char *text, size_t capacity);
+
+/* CPUs are added in rising order. */
+static inline void sbgp_cpus_add(struct sbgp_cpus *cpus, int cpu)
+{
+    if (cpus->count++ == 0)
+        cpus->first = (uint16_t)cpu;
+    cpus->last = (uint16_t)cpu;
+    cpus->folded |= UINT64_C(1) << cpu % 64;
+}
+
+#endif
