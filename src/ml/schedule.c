@@ -1,0 +1,293 @@
+#include "ml/schedule.h"
+
+#include "base/status.h"
+#include "bcol/basesmuma/basesmuma.h"
+#include "ml/compose.h"
+#include "ofi/ofi.h"
+
+enum {
+    /* Below this, serving some ranks at a time beats cutting every block thinner. */
+    THINNEST_PIECE = 256,
+    /* A sender waits for its receivers once in this many bytes, or in this many fragments. */
+    CREDIT_BYTES = 8 << 20,
+    CREDIT_FRAGMENTS = 64
+};
+
+/* ---- Fitting an algorithm into the buffers ---- */
+
+static bool scatters_reduction(enum family family, enum algorithm algorithm)
+{
+    return algorithm == ALGORITHM_REDUCE_SCATTER_ALLGATHER ||
+           algorithm == ALGORITHM_REDUCE_SCATTER_GATHER ||
+           (family == FAMILY_REDUCE_SCATTER && algorithm != ALGORITHM_DIRECT);
+}
+
+bool gathers_operands(const struct schedule *schedule)
+{
+    const struct shape *shape = &schedule->shape;
+    if (shape->family == FAMILY_SCAN && !schedule->tree->nodes_in_rank_order)
+        return true;
+    return shape->ordered && !scatters_reduction(shape->family, schedule->algorithm);
+}
+
+bool rings_user_buffers(const struct schedule *schedule)
+{
+    return schedule->algorithm == ALGORITHM_RING && schedule->tree->largest_node == 1;
+}
+
+static bool lines_up(const struct schedule *schedule)
+{
+    const struct family_traits *traits = &family_traits[schedule->shape.family];
+    return traits->in_blocks != traits->out_blocks && schedule->algorithm != ALGORITHM_DIRECT &&
+           !rings_user_buffers(schedule);
+}
+
+/* How many pieces one slot, and one message or stretch of scratch, must hold. */
+struct appetite {
+    size_t slot, scratch;
+};
+
+static struct appetite appetite_of(const struct schedule *schedule)
+{
+    const struct sbgp_tree *tree = schedule->tree;
+    enum family family = schedule->shape.family;
+    size_t ranks = (size_t)tree->ranks;
+    size_t node = (size_t)tree->largest_node;
+    if (schedule->algorithm == ALGORITHM_DIRECT) {
+        bool buffers = family_traits[family].reduces || family == FAMILY_ALLTOALL;
+        return (struct appetite){family_traits[family].in_blocks ? node : 1,
+                                 buffers && tree->nodes > 1 ? ranks - 1 : 1};
+    }
+    if (family == FAMILY_ALLTOALL)
+        return (struct appetite){node * ranks, node * node * (size_t)tree->nodes};
+    if (gathers_operands(schedule))
+        return (struct appetite){family == FAMILY_SCAN ? node : 1, ranks};
+    if (family == FAMILY_SCAN)
+        return (struct appetite){(size_t)sm_scan_copies(tree->largest_node) + 1, 1};
+    return (struct appetite){1, 1};
+}
+
+/* The largest whole number of elements, and if possible of cache lines, within `bytes`. */
+static size_t whole(size_t bytes, size_t element)
+{
+    return round_down(bytes < CACHE_LINE ? bytes : round_down(bytes, CACHE_LINE), element);
+}
+
+/* Scans keep their copies aligned, which may cost each a few bytes. */
+static size_t slot_share(const struct schedule *schedule, size_t copies)
+{
+    size_t share = schedule->buffer_bytes / copies;
+    return schedule->shape.family == FAMILY_SCAN ? round_down(share, sm_aligned(1)) : share;
+}
+
+/* Sets the fragment size, and returns false if not even one element fits. */
+static bool fit(struct schedule *schedule, size_t wanted)
+{
+    const struct shape *shape = &schedule->shape;
+    struct appetite appetite = appetite_of(schedule);
+    bool uses_slots = schedule->tree->largest_node > 1;
+    size_t ranks = (size_t)schedule->tree->ranks;
+    size_t room = OFI_MAX_MESSAGE_BYTES / appetite.scratch;
+    if (uses_slots)
+        room = min_size(room, slot_share(schedule, appetite.slot));
+    if (room < shape->element)
+        return false;
+
+    room = max_size(whole(min_size(room, wanted), shape->element), shape->element);
+    schedule->piece_bytes = room;
+    schedule->window = (int)ranks;
+    schedule->slot_copies = uses_slots ? (int)appetite.slot : 0;
+    schedule->lineup_bytes = 0;
+    if (lines_up(schedule) && shape->bytes) {
+        size_t thinnest = max_size(whole(THINNEST_PIECE, shape->element), shape->element);
+        size_t piece = max_size(whole(room / ranks, shape->element), min_size(thinnest, room));
+        schedule->piece_bytes =
+            shape->bytes <= room / ranks ? shape->bytes : min_size(piece, shape->bytes);
+        schedule->window = (int)min_size(room / schedule->piece_bytes, ranks);
+        schedule->lineup_bytes = room;
+    }
+    return true;
+}
+
+/* ---- Choosing ---- */
+
+static bool within(struct rule_range range, size_t value)
+{
+    return value >= range.least && (range.most == 0 || value <= range.most);
+}
+
+/* Returns the next rule for a call from *index on, or NULL. */
+static const struct rule *next_rule(const struct topology *topology, const struct shape *shape,
+                                    size_t *index)
+{
+    size_t tuned = topology->rules ? topology->rules->count : 0;
+    while (*index < tuned + default_rule_count) {
+        size_t at = (*index)++;
+        const struct rule *rule =
+            at < tuned ? &topology->rules->rules[at] : &default_rules[at - tuned];
+        if (rule->family == shape->family && within(rule->bytes, shape->bytes) &&
+            within(rule->nodes, (size_t)topology->tree.nodes) &&
+            within(rule->ranks_per_node, (size_t)topology->tree.largest_node))
+            return rule;
+    }
+    return NULL;
+}
+
+/* Fills in what `wish` leaves open from the rules at `index` and after. */
+static void complete(const struct topology *topology, const struct shape *shape, size_t index,
+                     struct rule *wish)
+{
+    for (const struct rule *rule; (rule = next_rule(topology, shape, &index));) {
+        if (!wish->choice.radix)
+            wish->choice.radix = rule->choice.radix;
+        if (!wish->fragment)
+            wish->fragment = rule->fragment;
+        if (!wish->levels)
+            wish->levels = rule->levels;
+    }
+}
+
+static strata_status try_algorithm(struct topology *topology, struct algorithm_choice choice,
+                                   struct schedule *schedule)
+{
+    const struct shape *shape = &schedule->shape;
+    struct rule wish = {.choice = choice, .fragment = topology->settings.fragment};
+    complete(topology, shape, 0, &wish);
+    schedule->algorithm = topology->ranks == 1 ? ALGORITHM_DIRECT : choice.algorithm;
+    schedule->radix = choice.algorithm == ALGORITHM_RECURSIVE_DOUBLING ? 2 : wish.choice.radix;
+    if (shape->ordered && scatters_reduction(shape->family, schedule->algorithm)) {
+        /* Each share's owner takes every rank's operand, in a single round. */
+        wish.levels = "flat";
+        schedule->radix = topology->ranks;
+    }
+    TRY(topology_tree(topology, wish.levels, &schedule->tree));
+    return fit(schedule, wish.fragment) ? STRATA_OK : STRATA_ERR_UNSUPPORTED;
+}
+
+/* Leaders pay off in an alltoall only while the buffers carry much of it at a time. */
+static bool too_thin(const struct schedule *schedule)
+{
+    return schedule->shape.family == FAMILY_ALLTOALL && schedule->algorithm != ALGORITHM_DIRECT &&
+           schedule->piece_bytes * (size_t)schedule->tree->largest_node < schedule->shape.bytes;
+}
+
+static strata_status choose(struct topology *topology, struct schedule *schedule)
+{
+    struct algorithm_choice forced = topology->settings.forced[schedule->shape.family];
+    if (forced.algorithm != ALGORITHM_AUTO)
+        return try_algorithm(topology, forced, schedule);
+    size_t index = 0;
+    while ((schedule->rule = next_rule(topology, &schedule->shape, &index))) {
+        struct algorithm_choice choice = schedule->rule->choice;
+        if (choice.algorithm == ALGORITHM_AUTO)
+            continue;
+        if (forced.radix)
+            choice.radix = forced.radix;
+        strata_status status = try_algorithm(topology, choice, schedule);
+        bool built_in = schedule->rule->line == 0;
+        if (status == STRATA_OK ? !(built_in && too_thin(schedule))
+                                : !(built_in && status == STRATA_ERR_UNSUPPORTED))
+            return status;
+    }
+    return STRATA_ERR_UNSUPPORTED;
+}
+
+strata_status schedule_make(struct topology *topology, const struct shape *shape,
+                            struct schedule *schedule)
+{
+    *schedule = (struct schedule){.shape = *shape, .buffer_bytes = topology->settings.buffer_size};
+    strata_status status = choose(topology, schedule);
+    if (status != STRATA_ERR_UNSUPPORTED)
+        return status;
+    return FAIL(status,
+                "%s by %s cannot fit %zu-byte elements from %d ranks, up to %d on a node, into "
+                "buffers of %zu bytes; raise STRATA_BUFFER_SIZE or choose another algorithm",
+                family_name(shape->family), algorithm_name(schedule->algorithm), shape->element,
+                topology->ranks, topology->tree.largest_node, schedule->buffer_bytes);
+}
+
+/* ---- Fragments ---- */
+
+struct window_load {
+    size_t longest;
+    size_t unfinished; /* blocks with bytes at the fragment's offset or later */
+};
+
+static struct window_load window_load(const struct schedule *schedule,
+                                      const struct fragment *fragment)
+{
+    const size_t *lengths = shape_shared_lengths(&schedule->shape);
+    if (!lengths)
+        return (struct window_load){schedule->shape.bytes, (size_t)fragment->count};
+    struct window_load load = {0, 0};
+    for (int position = fragment->first; position < fragment->first + fragment->count; position++) {
+        size_t length = lengths[schedule->tree->rank_at[position]];
+        load.longest = max_size(load.longest, length);
+        load.unfinished += length > fragment->offset;
+    }
+    return load;
+}
+
+static void size_fragment(const struct schedule *schedule, struct fragment *fragment,
+                          struct window_load load)
+{
+    size_t piece = schedule->piece_bytes;
+    size_t copies = (size_t)schedule->slot_copies;
+    if (schedule->lineup_bytes && load.unfinished) {
+        /* Blocks that have ended leave their room to the others. */
+        piece = max_size(piece,
+                         whole(schedule->lineup_bytes / load.unfinished, schedule->shape.element));
+        copies *= load.unfinished;
+    }
+    fragment->bytes = min_size(piece, load.longest - fragment->offset);
+    fragment->last = fragment->first + fragment->count == schedule->tree->ranks &&
+                     fragment->offset + fragment->bytes == load.longest;
+    fragment->slot_bytes = copies * fragment->bytes;
+    if (schedule->algorithm == ALGORITHM_DIRECT)
+        return;
+    size_t aligned = sm_aligned(fragment->bytes);
+    if (schedule->shape.family == FAMILY_SCAN)
+        fragment->slot_bytes = copies * aligned;
+    if (schedule->shape.family == FAMILY_ALLREDUCE && schedule->tree->nodes == 1 &&
+        2 * aligned <= THINNEST_PIECE)
+        fragment->slot_bytes = 2 * aligned;
+}
+
+/* In a call that makes every rank wait for all the others, nobody can run ahead. */
+static bool synchronises(const struct schedule *schedule)
+{
+    enum family family = schedule->shape.family;
+    return !family_has_root(family) && family != FAMILY_SCAN && schedule_repeats(schedule);
+}
+
+static void charge_credit(const struct schedule *schedule, struct fragment *fragment,
+                          size_t *unacknowledged)
+{
+    fragment->acknowledged = false;
+    if (schedule->tree->nodes == 1)
+        return;
+    size_t bytes = max_size(fragment->bytes,
+                            schedule->lineup_bytes ? fragment->bytes * (size_t)fragment->count : 0);
+    *unacknowledged += max_size(bytes, CREDIT_BYTES / CREDIT_FRAGMENTS);
+    fragment->acknowledged = *unacknowledged >= CREDIT_BYTES && !synchronises(schedule);
+    if (fragment->acknowledged || synchronises(schedule))
+        *unacknowledged = 0;
+}
+
+bool schedule_next(const struct schedule *schedule, struct fragment *fragment,
+                   size_t *unacknowledged)
+{
+    if (fragment->last || (schedule->shape.bytes == 0 && schedule->shape.family != FAMILY_BARRIER))
+        return false;
+    fragment->offset += fragment->bytes;
+    struct window_load load = window_load(schedule, fragment);
+    if (fragment->count == 0 || fragment->offset >= load.longest) {
+        fragment->offset = 0;
+        fragment->first += fragment->count;
+        fragment->count = min_int(schedule->window, schedule->tree->ranks - fragment->first);
+        load = window_load(schedule, fragment);
+    }
+    size_fragment(schedule, fragment, load);
+    charge_credit(schedule, fragment, unacknowledged);
+    return true;
+}

@@ -1,0 +1,61 @@
+/* From a call's shape to its plans: choosing the algorithm, cutting the call into fragments, and
+ * planning each one. Everything here is pure, and but for the plans the same on every rank.
+ *
+ *     schedule_make(&topology, &shape, &schedule);
+ *     struct fragment fragment = {0};
+ *     while (schedule_next(&schedule, &fragment, &unacknowledged))
+ *         schedule_plan(&schedule, &fragment, rank, &plan);
+ */
+#ifndef ML_SCHEDULE_H
+#define ML_SCHEDULE_H
+
+#include "bcol/plan.h"
+#include "ml/shape.h"
+#include "ml/topology.h"
+
+struct schedule {
+    struct shape shape;
+    const struct sbgp_tree *tree;
+    enum algorithm algorithm;
+    int radix;
+    const struct rule *rule; /* that chose the algorithm; NULL if a setting forced it */
+
+    size_t piece_bytes; /* the most of one block, or of the vector, in a fragment */
+    int window;         /* the most positions whose blocks a fragment covers */
+    int slot_copies;    /* how many pieces a slot holds at once; 0 if slots are not used */
+    size_t buffer_bytes;
+    size_t lineup_bytes; /* if a fragment's pieces are lined up in one place, its size */
+};
+
+/* The same bytes of each block in a window of positions, or of the vector. */
+struct fragment {
+    size_t offset, bytes;
+    int first, count;
+    size_t slot_bytes; /* no plan uses more of any slot */
+    bool acknowledged;
+    bool last;
+};
+
+/* STRATA_ERR_UNSUPPORTED if no algorithm, or the forced one, can serve the call. */
+strata_status schedule_make(struct topology *topology, const struct shape *shape,
+                            struct schedule *schedule);
+
+/* Moves on from a zeroed fragment, and returns false after the last. `unacknowledged` is the team's
+ * network credit, which starts at 0 and carries over from call to call. */
+bool schedule_next(const struct schedule *schedule, struct fragment *fragment,
+                   size_t *unacknowledged);
+
+strata_status schedule_plan(const struct schedule *schedule, const struct fragment *fragment,
+                            int rank, struct plan *plan);
+
+/* Whether plans differ only between the last fragment and the rest, and by `acknowledged`. */
+static inline bool schedule_repeats(const struct schedule *schedule)
+{
+    return !schedule->shape.uneven && schedule->window == schedule->tree->ranks;
+}
+
+/* The rules that apply after a tuning file's. */
+extern const struct rule default_rules[];
+extern const size_t default_rule_count;
+
+#endif
