@@ -3,3 +3,5 @@ yardstick_mpi = dependency('mpich', required: false)
 if yardstick_mpi.found()
   static_library('yardstick', 'yardstick.c', dependencies: yardstick_mpi.as_system())
 endif
+
+executable('kernels', 'kernels.c', dependencies: strata_internal_dep)

@@ -18,11 +18,9 @@ static inline vector f16_pack(f32 low, f32 high)
                                     _mm256_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT));
 }
 
-void op_avx2_stream(void *to, const void *from, size_t bytes)
+static inline void stream(char *aligned, vector lanes)
 {
-    for (size_t i = 0; i < bytes / VECTOR_BYTES; i += 2) {
-        _mm256_stream_si256((__m256i *)to + i, _mm256_loadu_si256((const __m256i *)from + i));
-        _mm256_stream_si256((__m256i *)to + i + 1,
-                            _mm256_loadu_si256((const __m256i *)from + i + 1));
-    }
+    _mm256_stream_si256((__m256i *)aligned, (__m256i)lanes);
 }
+
+void op_avx2_stream(void *to, const void *from, size_t bytes) { copy_streaming(to, from, bytes); }

@@ -19,8 +19,9 @@ static inline vector f16_pack(f32 low, f32 high)
     return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(first), second, 1);
 }
 
-void op_avx512_stream(void *to, const void *from, size_t bytes)
+static inline void stream(char *aligned, vector lanes)
 {
-    for (size_t i = 0; i < bytes / VECTOR_BYTES; i++)
-        _mm512_stream_si512((__m512i *)to + i, _mm512_loadu_si512((const __m512i *)from + i));
+    _mm512_stream_si512((__m512i *)aligned, (__m512i)lanes);
 }
+
+void op_avx512_stream(void *to, const void *from, size_t bytes) { copy_streaming(to, from, bytes); }

@@ -30,7 +30,6 @@ static const struct op_component avx512 = {"avx512", 30, has_avx512, op_avx512_e
 const struct op_component *const op_components[] = {&portable, &avx2, &avx512, NULL};
 
 #elif defined(__AARCH64EL__)
-/* Arm cores notice runs of whole-line stores and stream them unasked. */
 static const struct op_component neon = {"neon", 20, NULL, op_neon_entries, NULL};
 const struct op_component *const op_components[] = {&portable, &neon, NULL};
 
@@ -48,7 +47,8 @@ static bool replaces(const struct op_component *component, const struct op_entry
 
 void op_table_build(struct op_table *table, const struct op_component *const *components)
 {
-    const struct op_component *base = components[0], *streamer = base;
+    const struct op_component *base = components[0];
+    int stream_priority = 0;
     memset(table, 0, sizeof *table);
     for (; *components; components++) {
         const struct op_component *component = *components;
@@ -59,10 +59,11 @@ void op_table_build(struct op_table *table, const struct op_component *const *co
             if (component == base || replaces(component, entry, choice))
                 *choice = (struct op_choice){entry->kernel, component};
         }
-        if (component->stream && component->priority > streamer->priority)
-            streamer = component;
+        if (component->stream && component->priority > stream_priority) {
+            table->stream = component->stream;
+            stream_priority = component->priority;
+        }
     }
-    table->stream = streamer->stream;
 }
 
 static struct op_table this_cpu;

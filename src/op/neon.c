@@ -16,3 +16,6 @@ static inline vector f16_pack(f32 low, f32 high)
 {
     return (vector)vcvt_high_f16_f32(vcvt_f16_f32((float32x4_t)low), (float32x4_t)high);
 }
+
+/* Arm cores notice runs of whole-line stores and stream them unasked. */
+static inline void stream(char *aligned, vector lanes) { memcpy(aligned, &lanes, sizeof lanes); }

@@ -12,8 +12,10 @@ enum { OP_MAX_ELEMENT_BYTES = 16384 };
 
 /* out = left op right */
 typedef void op_three_fn(void *out, const void *left, const void *right, size_t bytes);
-/* out = (in[0] op in[1]) op in[2] ..., for any number of inputs from 2, in one pass */
-typedef void op_many_fn(void *out, const void *const *in, size_t inputs, size_t bytes);
+/* out = (in[0] op in[1]) op in[2] ..., for any number of inputs from 2, in one pass.
+ * If `streaming`, `out` starts a cache line, and the stores may bypass the caches, unfenced. */
+typedef void op_many_fn(void *out, const void *const *in, size_t inputs, size_t bytes,
+                        bool streaming);
 typedef void op_divide_fn(void *data, size_t bytes, int divisor);
 
 struct op_kernel {
@@ -53,7 +55,7 @@ static inline void op_fold(const struct op_reducer *reducer, void *out, const vo
     else if (inputs == 2)
         reducer->kernel.three(out, in[0], in[1], count * reducer->element_bytes);
     else
-        reducer->kernel.many(out, in, inputs, count * reducer->element_bytes);
+        reducer->kernel.many(out, in, inputs, count * reducer->element_bytes, false);
 }
 
 /* out = left op right */

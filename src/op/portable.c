@@ -12,8 +12,10 @@
             element##_store((char *)out + at, name(element##_load((const char *)left + at),        \
                                                    element##_load((const char *)right + at)));     \
     }                                                                                              \
-    static void name##_many(void *out, const void *const *in, size_t inputs, size_t bytes)         \
+    static void name##_many(void *out, const void *const *in, size_t inputs, size_t bytes,         \
+                            bool streaming)                                                        \
     {                                                                                              \
+        (void)streaming;                                                                           \
         for (size_t at = 0; at < bytes; at += element##_bytes) {                                   \
             element##_t total = element##_load((const char *)in[0] + at);                          \
             for (size_t i = 1; i < inputs; i++)                                                    \

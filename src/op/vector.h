@@ -1,5 +1,5 @@
 /* The vector kernels, written once in the compiler's vector extension. A component defines
- * VECTOR_BYTES, includes this file, and supplies the float16 conversions declared below. */
+ * VECTOR_BYTES, includes this file, and supplies the three functions declared below. */
 #ifndef OP_VECTOR_H
 #define OP_VECTOR_H
 
@@ -7,7 +7,21 @@
 
 #include <string.h>
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+/* A sanitizer takes minutes over a copy of the loop in every kernel, so there they share one. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||                               \
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ||                         \
+    __has_feature(undefined_behavior_sanitizer) || !defined(__OPTIMIZE__)
+#define INLINE static inline
+#define OUTER static __attribute__((noinline))
+#else
 #define INLINE static inline __attribute__((always_inline))
+#define OUTER INLINE
+#endif
+
 #define VECTOR_OF(type) type __attribute__((vector_size(VECTOR_BYTES)))
 
 typedef VECTOR_OF(int8_t) i8;
@@ -31,11 +45,10 @@ struct total {
 
 static inline struct total f16_widen(vector halves);
 static inline vector f16_pack(f32 low, f32 high);
+static inline void stream(char *aligned, vector lanes);
 
-static inline vector choose(vector mask, vector yes, vector no)
-{
-    return (mask & yes) | (~mask & no);
-}
+/* A macro, since compilers see a blend only while the mask's lanes are as wide as the values'. */
+#define CHOOSE(lanes, mask, yes, no) ((lanes)(no) ^ (((lanes)(no) ^ (lanes)(yes)) & (lanes)(mask)))
 
 static inline struct total plain_widen(vector lanes) { return (struct total){lanes, lanes}; }
 static inline vector plain_narrow(struct total total) { return total.low; }
@@ -44,7 +57,7 @@ static inline vector plain_narrow(struct total total) { return total.low; }
 static inline vector f32_canonical(vector lanes)
 {
     f32 same = (f32)lanes;
-    return choose((vector)((f32)lanes == same), lanes, (vector)((u32){0} + 0x7fc00000));
+    return (vector)CHOOSE(i32, (f32)lanes != same, (i32){0} + 0x7fc00000, lanes);
 }
 
 static inline vector f32_narrow(struct total total) { return f32_canonical(total.low); }
@@ -52,12 +65,13 @@ static inline vector f32_narrow(struct total total) { return f32_canonical(total
 static inline vector f64_narrow(struct total total)
 {
     f64 same = (f64)total.low;
-    return choose((vector)((f64)total.low == same), total.low, (u64){0} + 0x7ff8000000000000);
+    return (vector)CHOOSE(i64, (f64)total.low != same, (i64){0} + 0x7ff8000000000000, total.low);
 }
 
 static inline vector f16_narrow(struct total total)
 {
-    return f16_pack((f32)f32_canonical(total.low), (f32)f32_canonical(total.high));
+    i16 halves = (i16)f16_pack((f32)total.low, (f32)total.high);
+    return (vector)CHOOSE(i16, (halves & 0x7fff) > 0x7c00, (i16){0} + 0x7e00, halves);
 }
 
 /* Even elements go in one vector and odd ones in the other, which takes no shuffle. */
@@ -91,7 +105,7 @@ INLINE uint64_t load_word(const char *from, size_t bytes)
 
 INLINE void store_word(char *to, uint64_t word, size_t bytes) { memcpy(to, &word, bytes); }
 
-static __attribute__((noinline)) vector load_ends(const char *from, size_t bytes)
+INLINE vector load_ends(const char *from, size_t bytes)
 {
     const char *end = from + bytes;
 #if VECTOR_BYTES > 32
@@ -120,7 +134,7 @@ INLINE void store_pieces(char *to, vector lanes, size_t bytes, size_t piece)
     memcpy(to + bytes - piece, (const char *)&lanes + (piece < 8 ? 8 : piece), piece);
 }
 
-static __attribute__((noinline)) void store_ends(char *to, vector lanes, size_t bytes)
+INLINE void store_ends(char *to, vector lanes, size_t bytes)
 {
 #if VECTOR_BYTES > 32
     if (bytes >= 32) {
@@ -190,8 +204,8 @@ INLINE void fold(struct recipe recipe, vector *result, const void *const *in, si
         result[v] = recipe.narrow(total[v]);
 }
 
-INLINE void sweep(struct recipe recipe, char *out, const void *const *in, size_t inputs,
-                  size_t bytes)
+OUTER void sweep(struct recipe recipe, char *out, const void *const *in, size_t inputs,
+                 size_t bytes, bool streaming)
 {
     vector result[UNROLL], tail;
     if (bytes == sizeof(uint64_t)) {
@@ -210,8 +224,12 @@ INLINE void sweep(struct recipe recipe, char *out, const void *const *in, size_t
     for (; at + sizeof result <= bytes; at += sizeof result) {
         fold(recipe, result, in, inputs, at, UNROLL, VECTOR_BYTES);
 #pragma GCC unroll 4
-        for (size_t v = 0; v < UNROLL; v++)
-            memcpy(out + at + v * VECTOR_BYTES, &result[v], VECTOR_BYTES);
+        for (size_t v = 0; v < UNROLL; v++) {
+            if (streaming)
+                stream(out + at + v * VECTOR_BYTES, result[v]);
+            else
+                memcpy(out + at + v * VECTOR_BYTES, &result[v], VECTOR_BYTES);
+        }
     }
 #pragma GCC unroll 1
     for (; at < tail_at; at += VECTOR_BYTES) {
@@ -219,6 +237,13 @@ INLINE void sweep(struct recipe recipe, char *out, const void *const *in, size_t
         memcpy(out + at, result, VECTOR_BYTES);
     }
     memcpy(out + tail_at, &tail, VECTOR_BYTES);
+}
+
+INLINE void copy_streaming(char *to, const char *from, size_t bytes)
+{
+#pragma GCC unroll 2
+    for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
+        stream(to + at, load(from + at, VECTOR_BYTES));
 }
 
 /* ---- Kernels ------------------------------------------------------------------------------ */
@@ -235,11 +260,12 @@ INLINE void sweep(struct recipe recipe, char *out, const void *const *in, size_t
     static void name##_three(void *out, const void *left, const void *right, size_t bytes)         \
     {                                                                                              \
         const void *in[] = {left, right};                                                          \
-        sweep((struct recipe){widen, combine, narrow, NULL}, out, in, 2, bytes);                   \
+        sweep((struct recipe){widen, combine, narrow, NULL}, out, in, 2, bytes, false);            \
     }                                                                                              \
-    static void name##_many(void *out, const void *const *in, size_t inputs, size_t bytes)         \
+    static void name##_many(void *out, const void *const *in, size_t inputs, size_t bytes,         \
+                            bool streaming)                                                        \
     {                                                                                              \
-        sweep((struct recipe){widen, combine, narrow, NULL}, out, in, inputs, bytes);              \
+        sweep((struct recipe){widen, combine, narrow, NULL}, out, in, inputs, bytes, streaming);   \
     }
 
 #define INTEGER_KERNEL(name, lanes, result)                                                        \
@@ -251,8 +277,8 @@ INTEGER_KERNEL(bit_or, u64, (a | b))
 INTEGER_KERNEL(bit_xor, u64, (a ^ b))
 
 #define ORDER_KERNELS(lanes)                                                                       \
-    INTEGER_KERNEL(min_##lanes, lanes, choose((vector)(a > b), right, left))                       \
-    INTEGER_KERNEL(max_##lanes, lanes, choose((vector)(a > b), left, right))
+    INTEGER_KERNEL(min_##lanes, lanes, CHOOSE(lanes, a > b, b, a))                                 \
+    INTEGER_KERNEL(max_##lanes, lanes, CHOOSE(lanes, a > b, a, b))
 
 #define INTEGER_KERNELS(bits)                                                                      \
     INTEGER_KERNEL(sum_u##bits, u##bits, (a + b))                                                  \
@@ -289,7 +315,8 @@ REAL_COMBINES(f64)
     {                                                                                              \
         const void *in[] = {data};                                                                 \
         vector by = (vector)((lanes){0} + (scalar)divisor);                                        \
-        sweep((struct recipe){widen, divide_##lanes, name##_narrow, &by}, data, in, 1, bytes);     \
+        sweep((struct recipe){widen, divide_##lanes, name##_narrow, &by}, data, in, 1, bytes,      \
+              false);                                                                              \
     }
 
 REAL_KERNELS(f16, f16_widen, f32, float)
