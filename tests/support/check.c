@@ -6,21 +6,24 @@
 #include <string.h>
 #include <unistd.h>
 
-static char own_activity[CHECK_ACTIVITY_BYTES];
-static char *doing = own_activity;
+/* Only the thread that called check_as_rank writes where another process can read. */
+static _Thread_local char own_activity[CHECK_ACTIVITY_BYTES];
+static _Thread_local char *shared_activity;
 static int my_rank = -1;
 
 void check_as_rank(int rank, char *activity)
 {
     my_rank = rank;
-    doing = activity ? activity : own_activity;
+    shared_activity = activity;
 }
+
+static char *doing(void) { return shared_activity ? shared_activity : own_activity; }
 
 void check_doing(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(doing, CHECK_ACTIVITY_BYTES, format, arguments);
+    vsnprintf(doing(), CHECK_ACTIVITY_BYTES, format, arguments);
     va_end(arguments);
 }
 
@@ -33,7 +36,7 @@ void check_fail(const char *file, int line, const char *format, ...)
     va_end(arguments);
     fflush(stdout);
     fprintf(stderr, "%s:%d: rank %d: %s%s%s\n", file, line, my_rank, message,
-            *doing ? "\n    in " : "", doing);
+            *doing() ? "\n    in " : "", doing());
     _exit(1);
 }
 
@@ -61,6 +64,6 @@ void *check_calloc(size_t count, size_t size)
 {
     void *memory = calloc(count ? count : 1, size ? size : 1);
     if (!memory)
-        FAIL("no memory for %zu x %zu bytes", count, size);
+        CHECK_FAIL("no memory for %zu x %zu bytes", count, size);
     return memory;
 }

@@ -4,15 +4,15 @@
 
 #include <strata.h>
 
-#define FAIL(...) check_fail(__FILE__, __LINE__, __VA_ARGS__)
-#define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
+#define CHECK_FAIL(...) check_fail(__FILE__, __LINE__, __VA_ARGS__)
+#define CHECK(condition) ((condition) ? (void)0 : CHECK_FAIL("%s is false", #condition))
 #define CHECK_EQUAL(got, want)                                                                     \
     check_equal((long long)(got), (long long)(want), #got, __FILE__, __LINE__)
 #define CHECK_STATUS(call, want) check_status(call, want, #call, __FILE__, __LINE__)
 #define CHECK_OK(call) check_status(call, STRATA_OK, #call, __FILE__, __LINE__)
 #define CHECK_ERROR_SAYS(text) check_error_says(text, __FILE__, __LINE__)
 
-enum { CHECK_ACTIVITY_BYTES = 512 };
+enum { CHECK_ACTIVITY_BYTES = 1024 };
 
 /* Says what this process is doing, for the report of a failure, a crash or a hang. */
 __attribute__((format(printf, 1, 2))) void check_doing(const char *format, ...);

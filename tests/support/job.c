@@ -222,10 +222,16 @@ static void kill_the_rest(int ranks)
             waitpid(board->members[r].pid, NULL, 0);
 }
 
-static void describe(const struct job *job, int ranks)
+static int ranks_of(const struct job *job)
 {
-    fprintf(stderr, "the job that failed had %d ranks, layout %s, machine %s, settings", ranks,
-            job->layout ? job->layout : "none", job->synthetic ? job->synthetic : "real");
+    return job->ranks || !job->layout ? job->ranks : ranks_of_layout(job->layout);
+}
+
+void job_describe(const struct job *job)
+{
+    fprintf(stderr, "the job has %d ranks%s, layout %s, machine %s, settings", ranks_of(job),
+            job->threads ? " with threads" : "", job->layout ? job->layout : "none",
+            job->synthetic ? job->synthetic : "real");
     for (const char *const *setting = job->settings; setting && *setting; setting++)
         fprintf(stderr, " %s", *setting);
     fprintf(stderr, "\n%s", job->placement ? job->placement : "");
@@ -233,7 +239,7 @@ static void describe(const struct job *job, int ranks)
 
 bool job_succeeds(const struct job *job, rank_fn *function)
 {
-    int ranks = job->ranks || !job->layout ? job->ranks : ranks_of_layout(job->layout);
+    int ranks = ranks_of(job);
     CHECK(ranks >= 1 && ranks <= JOB_MAX_RANKS && job->shared_bytes <= JOB_SHARED_BYTES);
     if (job->layout || job->placement)
         load_libfabric_once();
@@ -261,7 +267,7 @@ bool job_succeeds(const struct job *job, rank_fn *function)
     sigprocmask(SIG_SETMASK, &former_mask, NULL);
 
     if (!success)
-        describe(job, ranks);
+        job_describe(job);
     if (job->shared)
         memcpy(job->shared, board->shared, job->shared_bytes);
     munmap(board, sizeof *board);

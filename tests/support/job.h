@@ -43,6 +43,8 @@ typedef void rank_fn(struct rank *self);
 /* Runs `function` on every rank. When one fails, the rest are killed and the cause is printed. */
 bool job_succeeds(const struct job *job, rank_fn *function);
 
+void job_describe(const struct job *job);
+
 /* For cmocka tests. The arguments after the function are fields of struct job. */
 #define RUN_JOB(function, ...) assert_true(job_succeeds(&(struct job){__VA_ARGS__}, function))
 

@@ -1,13 +1,22 @@
 launch = find_program('launch')
 on_hosts = find_program('../../bench/on-hosts')
 
-# Goes with strata_dep or strata_internal_dep. Headers are included as "support/job.h".
+# Goes with strata_dep, or for mix.h and venue.h with strata_internal_dep.
 support_dep = declare_dependency(
   link_with: static_library(
     'support',
-    files('check.c', 'job.c'),
+    files(
+      'check.c',
+      'footprint.c',
+      'job.c',
+      'mix.c',
+      'reference.c',
+      'shape.c',
+      'trial.c',
+      'venue.c',
+    ),
     include_directories: internal_include,
   ),
   include_directories: [internal_include, include_directories('..')],
-  dependencies: [cmocka, dependency('dl'), dependency('threads')],
+  dependencies: [cmocka, dependency('dl'), dependency('threads'), cc.find_library('m')],
 )

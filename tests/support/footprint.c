@@ -1,0 +1,46 @@
+#include "footprint.h"
+
+#include "check.h"
+
+#include <dirent.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void count_descriptors(struct footprint *footprint)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    CHECK(folder);
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        footprint->descriptors++;
+        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISSOCK(status.st_mode))
+            footprint->sockets++;
+    }
+    closedir(folder);
+}
+
+static void count_mappings(struct footprint *footprint)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    for (char line[4352], *rest; fgets(line, sizeof line, maps);) {
+        unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        footprint->mappings++;
+        footprint->has_libfabric |= strstr(rest, "/libfabric.so") != NULL;
+        if (strncmp(rest, " rw-s", 5) == 0)
+            footprint->shared_bytes += (long)(end - start);
+    }
+    fclose(maps);
+}
+
+struct footprint footprint_now(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    struct footprint footprint = {.heap_bytes = (long)(heap.uordblks + heap.hblkhd)};
+    count_descriptors(&footprint);
+    count_mappings(&footprint);
+    return footprint;
+}

@@ -1,0 +1,16 @@
+/* What this process holds. */
+#ifndef SUPPORT_FOOTPRINT_H
+#define SUPPORT_FOOTPRINT_H
+
+#include <stdbool.h>
+
+struct footprint {
+    long descriptors, sockets, mappings;
+    long shared_bytes; /* mapped shared and writable, resident or not */
+    long heap_bytes;   /* 0 under a sanitizer, whose allocator keeps no such count */
+    bool has_libfabric;
+};
+
+struct footprint footprint_now(void);
+
+#endif
