@@ -1,0 +1,109 @@
+/* What teams hold, and that they give it back. */
+#include "support/footprint.h"
+#include "support/job.h"
+#include "support/trial.h"
+#include "support/unit.h"
+
+enum { KIB = 1024, MIB = 1024 * KIB };
+
+static void use(strata_team *team, strata_collective collective, size_t count)
+{
+    trial_once(&(struct shape){1, collective, STRATA_INT32, STRATA_SUM, .count = count}, team);
+}
+
+static void check_at_most(const char *what, long got, long most)
+{
+    if (got > most)
+        CHECK_FAIL("%s: %ld, more than %ld", what, got, most);
+}
+
+static void stay_on_the_node(struct rank *self)
+{
+    struct footprint before = footprint_now();
+    CHECK_OK(strata_init_hosted(&self->host, &self->options, &self->world));
+    use(self->world, STRATA_ALLREDUCE, 100000);
+    struct footprint during = footprint_now();
+    CHECK(!during.has_libfabric);
+    CHECK_EQUAL(during.sockets, before.sockets);
+    CHECK_OK(strata_finalize(self->world));
+    struct footprint after = footprint_now();
+    CHECK_EQUAL(after.descriptors, before.descriptors);
+    CHECK_EQUAL(after.shared_bytes, before.shared_bytes);
+}
+
+/* This comes first, since later jobs inherit libfabric from the test's own process. */
+TEST(test_one_node_needs_no_network) { RUN_JOB(stay_on_the_node, .ranks = 3, .manual = true); }
+
+/* Each rank maps what its whole node shares. */
+static void measure_shared_memory(struct rank *self)
+{
+    long neighbours = self->ranks / strata_team_nodes(self->world);
+    long before = footprint_now().shared_bytes;
+    strata_team *team;
+    CHECK_OK(strata_team_dup(self->world, NULL, &team));
+    for (int round = 0; round < 10; round++)
+        for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
+            use(team, collective, 2);
+    check_at_most("shared bytes a rank after small calls",
+                  (footprint_now().shared_bytes - before) / neighbours, 64L * KIB);
+    for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
+        use(team, collective, MIB / self->ranks);
+    check_at_most("shared bytes a rank after large calls",
+                  (footprint_now().shared_bytes - before) / neighbours, MIB);
+}
+
+TEST(test_shared_memory_of_a_team)
+{
+    RUN_JOB(measure_shared_memory, .ranks = 2);
+    RUN_JOB(measure_shared_memory, .layout = "2x3");
+}
+
+static void keep_thousands(struct rank *self)
+{
+    enum { TEAMS = 2000 };
+    static strata_team *teams[TEAMS];
+    use(self->world, STRATA_ALLTOALL, 1);
+    struct footprint before = footprint_now();
+    for (int i = 0; i < TEAMS; i++) {
+        CHECK_OK(strata_team_dup(self->world, NULL, &teams[i]));
+        use(teams[i], STRATA_ALLREDUCE, 1);
+    }
+    struct footprint held = footprint_now();
+    check_at_most("new descriptors", held.descriptors - before.descriptors, 16);
+    check_at_most("mappings a team", (held.mappings - before.mappings) / TEAMS, 3);
+    check_at_most("heap bytes a team", (held.heap_bytes - before.heap_bytes) / TEAMS, 64L * KIB);
+    for (int i = 0; i < TEAMS; i++)
+        CHECK_OK(strata_team_free(teams[self->rank % 2 ? i : TEAMS - 1 - i]));
+    check_at_most("shared bytes left", footprint_now().shared_bytes - before.shared_bytes, 0);
+}
+
+TEST(test_2000_live_teams) { RUN_JOB(keep_thousands, .layout = "2+1", .seconds = 240); }
+
+static void come_and_go(struct rank *self)
+{
+    enum { ROUNDS = 10000, WARM_UP = 500 };
+    struct footprint before = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        strata_team *team;
+        if (round == WARM_UP)
+            before = footprint_now();
+        if (round % 2)
+            CHECK_OK(strata_team_dup(self->world, NULL, &team));
+        else
+            CHECK_OK(
+                strata_team_create(self->world, (const int[]){1, 2, 0}, 3, round, NULL, &team));
+        use(team, round / 2 % COLLECTIVES, round % 101 ? 1 : 20000);
+        CHECK_OK(strata_team_free(team));
+    }
+    struct footprint after = footprint_now();
+    check_at_most("new descriptors", after.descriptors - before.descriptors, 0);
+    check_at_most("new shared bytes", after.shared_bytes - before.shared_bytes, 0);
+    check_at_most("new mappings", after.mappings - before.mappings, 100);
+    check_at_most("new heap bytes", after.heap_bytes - before.heap_bytes, 128L * KIB);
+}
+
+TEST(test_10000_short_lived_teams) { RUN_JOB(come_and_go, .layout = "2+1", .seconds = 240); }
+
+TEST_MAIN(cmocka_unit_test(test_one_node_needs_no_network),
+          cmocka_unit_test(test_shared_memory_of_a_team), cmocka_unit_test(test_2000_live_teams),
+          cmocka_unit_test(test_10000_short_lived_teams))
