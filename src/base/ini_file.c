@@ -196,6 +196,24 @@ static int take_pair(void *context, const char *section, const char *key, const 
     return 1;
 }
 
+static strata_status check_versions(const struct ini_file *file)
+{
+    bool in_header = true;
+    for (size_t i = 0; i < file->count; i++) {
+        const struct ini_entry *entry = &file->entries[i];
+        size_t version = INI_FILE_VERSION;
+        if (!entry->key)
+            in_header = text_same(entry->value, file->kind);
+        else if (in_header && text_same(entry->key, "version"))
+            TRY_AT(file->path, entry->line, text_to_count(entry->value, &version));
+        if (version != INI_FILE_VERSION)
+            return FAIL_AT(file->path, entry->line,
+                           "this is a version %zu %s file, but Strata %s reads only version %d",
+                           version, file->kind, strata_version(), INI_FILE_VERSION);
+    }
+    return STRATA_OK;
+}
+
 static strata_status parse(struct ini_file *file, struct bytes *bytes)
 {
     char limit[TEXT_NUMBER_BYTES];
@@ -210,25 +228,16 @@ static strata_status parse(struct ini_file *file, struct bytes *bytes)
 
     struct parser parser = {.file = file, .rest = bytes->data};
     int bad_line = ini_parse_stream(next_line, &parser, take_pair, &parser);
-    if (bad_line < 0)
+    if (parser.status == STRATA_ERR_RESOURCE || bad_line < 0)
         return FAIL_NO_MEMORY("a file's lines");
+    /* A later version may differ in anything, so say that first. */
+    TRY(check_versions(file));
     if (bad_line > 0)
         return FAIL_AT(file->path, bad_line, "expected 'key = value', a [section] or a # comment");
     return parser.status;
 }
 
-/* ---- The version -------------------------------------------------------------------------- */
-
-static strata_status check_version(const struct ini_file *file, const struct ini_entry *entry)
-{
-    size_t version;
-    TRY(text_to_count(entry->value, &version));
-    if (version != INI_FILE_VERSION)
-        return FAIL(STRATA_ERR_SETTING,
-                    "this is a version %zu %s file, but Strata %s reads only %d", version,
-                    file->kind, strata_version(), INI_FILE_VERSION);
-    return STRATA_OK;
-}
+/* ---- The header --------------------------------------------------------------------------- */
 
 static void drop_entry(struct ini_entry *entry)
 {
@@ -238,7 +247,7 @@ static void drop_entry(struct ini_entry *entry)
 }
 
 /* The version stands in the file's own section, or before any section. */
-static strata_status take_version(struct ini_file *file)
+static strata_status drop_header(struct ini_file *file)
 {
     static const struct word keys[] = {{"version", 0}};
     bool in_header = true;
@@ -251,7 +260,6 @@ static strata_status take_version(struct ini_file *file)
             in_header = text_same(entry->value, file->kind);
         } else if (in_header) {
             TRY_AT(file->path, entry->line, text_choose(entry->key, "key", keys, 1, &key));
-            TRY_AT(file->path, entry->line, check_version(file, entry));
             found = true;
         }
         if (in_header) {
@@ -277,7 +285,7 @@ strata_status ini_file_read(struct ini_file *file, const char *text)
     if (status == STRATA_OK)
         status = parse(file, &bytes);
     free(bytes.data);
-    return status == STRATA_OK ? take_version(file) : status;
+    return status == STRATA_OK ? drop_header(file) : status;
 }
 
 void ini_file_close(struct ini_file *file)

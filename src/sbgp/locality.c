@@ -128,12 +128,26 @@ static strata_status seat_at_location(const struct sbgp_job *job, int rank,
     return STRATA_OK;
 }
 
-/* Needs the gathered records. */
-static struct sbgp_seat seat_among_neighbours(const struct sbgp_job *job, int rank)
+/* Unless the overrides settle the nodes, a rank must have seen all records to know its neighbours.
+ */
+static bool knows_neighbours(const struct sbgp_job *job)
 {
+    return job->layout || placement_has_nodes(job) || job->locate_again;
+}
+
+/* A rank that does not know its neighbours takes the whole job to be on its node. */
+static struct sbgp_seat seat_of(const struct sbgp_job *job, int rank)
+{
+    if (placement_has_nodes(job)) {
+        const struct sbgp_assignment *assignment = &job->placement->assignments[rank];
+        return (struct sbgp_seat){.index = assignment->index,
+                                  .ranks = job->placement->places[assignment->node].ranks};
+    }
+    if (job->layout)
+        return sbgp_layout_seat(job->layout, rank);
     struct sbgp_seat seat = {0};
     for (int other = 0; other < job->ranks; other++) {
-        if (job->localities[other].node == job->localities[rank].node) {
+        if (!job->locate_again || job->localities[other].node == job->localities[rank].node) {
             seat.index += other < rank;
             seat.ranks++;
         }
@@ -144,9 +158,7 @@ static struct sbgp_seat seat_among_neighbours(const struct sbgp_job *job, int ra
 static strata_status seat_real_rank(const struct sbgp_job *job, int rank,
                                     struct sbgp_machine *machine, struct sbgp_locality *record)
 {
-    struct sbgp_seat seat = {.index = rank, .ranks = job->ranks};
-    if (job->layout)
-        seat = sbgp_layout_seat(job->layout, rank);
+    struct sbgp_seat seat = seat_of(job, rank);
     if (seat.sockets) {
         seat_on_plain_node(seat, record);
         return STRATA_OK;
@@ -155,9 +167,7 @@ static strata_status seat_real_rank(const struct sbgp_job *job, int rank,
         return seat_at_location(job, rank, machine, record);
     if (sbgp_machine_is_real(machine))
         return sbgp_machine_find_self(machine, record);
-    if (job->locate_again)
-        seat = seat_among_neighbours(job, rank);
-    else if (!job->layout)
+    if (!knows_neighbours(job))
         record->flags |= SBGP_PROVISIONAL;
     return sbgp_machine_spread(machine, seat.index, seat.ranks, record);
 }
@@ -226,7 +236,6 @@ strata_status sbgp_job_settle(struct sbgp_job *job)
         provisional |= (record->flags & SBGP_PROVISIONAL) != 0;
         one_node &= record->node == job->localities[0].node;
     }
-    /* A provisional rank took the whole job to be on its node. */
     job->locate_again = provisional && !one_node;
     if (placement_has_nodes(job))
         return check_numbered_nodes(job, job->placement->place_count);
@@ -245,8 +254,10 @@ static strata_status imagine_rank(struct sbgp_job *job, int rank, struct sbgp_ma
     TRY(join_node(job, rank, host_name, record));
     if (location_of(job, rank))
         return seat_at_location(job, rank, machine, record);
-    if (machine && !seat.sockets)
+    if (machine && !seat.sockets) {
+        seat = seat_of(job, rank);
         return sbgp_machine_spread(machine, seat.index, seat.ranks, record);
+    }
     seat_on_plain_node(seat, record);
     return STRATA_OK;
 }

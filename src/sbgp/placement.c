@@ -113,8 +113,8 @@ static strata_status for_each_entry(struct reader *reader, const struct ini_file
         {"switches", SBGP_SWITCH},
         {"racks", SBGP_RACK},
     };
-    for (const struct ini_entry *entry = file->entries;
-         file->count && entry < file->entries + file->count; entry++) {
+    for (size_t i = 0; i < file->count; i++) {
+        const struct ini_entry *entry = &file->entries[i];
         reader->line = entry->line;
         TRY_AT(file->path, entry->line,
                entry->key ? visit(reader, entry)
@@ -129,10 +129,9 @@ static strata_status for_each_entry(struct reader *reader, const struct ini_file
 static strata_status add_place(struct reader *reader, const char *name, bool defined)
 {
     struct sbgp_placement *placement = reader->placement;
-    /* A name stands at most twice in a good file, unless its list takes several lines. */
-    if (placement->place_count == 2 * SBGP_MAX_PLACES)
-        return FAIL(STRATA_ERR_SETTING, "a placement may name at most %d nodes, switches and racks",
-                    SBGP_MAX_PLACES);
+    if (placement->place_count == SBGP_PLACEMENT_NAMES)
+        return FAIL(STRATA_ERR_SETTING, "a placement may have at most %d names, with repeats",
+                    SBGP_PLACEMENT_NAMES);
     struct sbgp_place *places = with_room(placement->places, sizeof *places, placement->place_count,
                                           &reader->place_capacity);
     if (!places)
@@ -353,17 +352,20 @@ static strata_status interpret(struct sbgp_placement *placement, const struct in
                                int ranks)
 {
     for (int rank = 0; rank < ranks; rank++)
-        placement->assignments[rank] = (struct sbgp_assignment){-1, -1, -1};
+        placement->assignments[rank] = (struct sbgp_assignment){.node = -1, .location = -1};
     struct reader reader = {.placement = placement, .ranks = ranks};
     TRY(for_each_entry(&reader, file, collect_names));
     TRY(merge_names(placement));
     TRY(for_each_entry(&reader, file, assign));
     TRY(check_members(placement));
     TRY(check_nesting(placement));
-    for (int rank = 0; rank < ranks && placement->has_nodes; rank++)
-        if (placement->assignments[rank].node < 0)
+    for (int rank = 0; rank < ranks && placement->has_nodes; rank++) {
+        struct sbgp_assignment *assignment = &placement->assignments[rank];
+        if (assignment->node < 0)
             return FAIL_AT(file->path, 0, "[nodes] puts rank %d on no node; the job has %d ranks",
                            rank, ranks);
+        assignment->index = placement->places[assignment->node].ranks++;
+    }
     placement->hash = hash_meaning(placement, ranks);
     return STRATA_OK;
 }

@@ -6,7 +6,7 @@
 
 enum {
     SBGP_PLACEMENT_BYTES = 16 << 20,
-    SBGP_MAX_PLACES = 1 << 18,
+    SBGP_PLACEMENT_NAMES = 1 << 19,
     SBGP_PLACE_NAME_BYTES = 80,
     SBGP_NETWORK_LEVELS = 6
 };
@@ -17,11 +17,13 @@ struct sbgp_place {
     enum sbgp_level level;
     bool defined; /* it has a line of its own; any other place is a host's name */
     int line;
+    int ranks;  /* of a node */
     int uplink; /* the place that lists it, or -1 */
 };
 
 struct sbgp_assignment {
     int node;     /* a place; -1 if the file leaves ranks on their hosts */
+    int index;    /* among the ranks of that node */
     int location; /* or -1 */
     int turn;     /* how many ranks come before it on the location's line */
 };

@@ -1,0 +1,24 @@
+foreach name, helper : {
+  'tree': 'picture.c',
+  'placement': 'picture.c',
+  'locality': 'picture.c',
+  'fuzz': 'fuzz.c',
+}
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', helper, dependencies: expect_dep),
+    workdir: meson.current_source_dir(),
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach
+
+if cc.get_id() == 'clang'
+  executable(
+    'libfuzzer',
+    'fuzz.c',
+    dependencies: expect_dep,
+    link_args: '-fsanitize=fuzzer',
+    build_by_default: false,
+  )
+endif
