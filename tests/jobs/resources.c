@@ -1,5 +1,5 @@
 /* What teams hold, and that they give it back. */
-#include "support/footprint.h"
+#include "bench/footprint.h"
 #include "support/job.h"
 #include "support/trial.h"
 #include "support/unit.h"

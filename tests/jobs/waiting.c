@@ -1,5 +1,5 @@
 /* Ranks that are late, absent after a call, far ahead, or short of cores. */
-#include "support/footprint.h"
+#include "bench/footprint.h"
 #include "support/job.h"
 #include "support/trial.h"
 #include "support/unit.h"

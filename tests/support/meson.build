@@ -7,7 +7,6 @@ support_dep = declare_dependency(
     'support',
     files(
       'check.c',
-      'footprint.c',
       'job.c',
       'mix.c',
       'reference.c',
@@ -18,5 +17,5 @@ support_dep = declare_dependency(
     include_directories: internal_include,
   ),
   include_directories: [internal_include, include_directories('..')],
-  dependencies: [cmocka, dependency('dl'), dependency('threads'), cc.find_library('m')],
+  dependencies: [cmocka, measure_dep, dependency('dl'), dependency('threads'), cc.find_library('m')],
 )

@@ -1,6 +1,6 @@
-/* What this process holds. */
-#ifndef SUPPORT_FOOTPRINT_H
-#define SUPPORT_FOOTPRINT_H
+/* What this process holds, as /proc and the allocator tell it. */
+#ifndef BENCH_FOOTPRINT_H
+#define BENCH_FOOTPRINT_H
 
 #include <stdbool.h>
 

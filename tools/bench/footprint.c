@@ -1,7 +1,5 @@
 #include "footprint.h"
 
-#include "check.h"
-
 #include <dirent.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -12,7 +10,8 @@
 static void count_descriptors(struct footprint *footprint)
 {
     DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder);
+    if (!folder)
+        return;
     for (struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
         footprint->descriptors++;
@@ -25,7 +24,8 @@ static void count_descriptors(struct footprint *footprint)
 static void count_mappings(struct footprint *footprint)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
-    CHECK(maps);
+    if (!maps)
+        return;
     for (char line[4352], *rest; fgets(line, sizeof line, maps);) {
         unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
         footprint->mappings++;

@@ -1,0 +1,154 @@
+#include "workload.h"
+
+#include "base/algorithm.h"
+#include "base/util.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PAGE_BYTES = 4096 };
+
+#define SPOILED (-1.0F)
+
+static const struct traits {
+    bool reduces, rooted, in_has_blocks, out_has_blocks;
+} traits_of[FAMILIES] = {
+    [FAMILY_BROADCAST] = {.rooted = true},
+    [FAMILY_REDUCE] = {.reduces = true, .rooted = true},
+    [FAMILY_ALLREDUCE] = {.reduces = true},
+    [FAMILY_SCAN] = {.reduces = true},
+    [FAMILY_GATHER] = {.rooted = true, .out_has_blocks = true},
+    [FAMILY_SCATTER] = {.rooted = true, .in_has_blocks = true},
+    [FAMILY_ALLGATHER] = {.out_has_blocks = true},
+    [FAMILY_ALLTOALL] = {.in_has_blocks = true, .out_has_blocks = true},
+    [FAMILY_REDUCE_SCATTER] = {.reduces = true, .in_has_blocks = true},
+};
+
+static float *allocate(size_t count)
+{
+    size_t bytes = round_up(count * sizeof(float) + 1, PAGE_BYTES);
+    float *buffer = aligned_alloc(PAGE_BYTES, bytes);
+    return buffer ? memset(buffer, 0, bytes) : NULL;
+}
+
+bool workload_open(struct workload *workload, struct cell cell, const strata_team *team)
+{
+    const struct traits *traits = &traits_of[family_of(cell.collective)];
+    int ranks = strata_team_size(team);
+    size_t count = cell.collective == STRATA_BARRIER ? 0 : cell.bytes / sizeof(float);
+    *workload = (struct workload){
+        .cell = cell,
+        .rank = strata_team_rank(team),
+        .ranks = ranks,
+        .roots = traits->rooted ? min_int(ranks, WORKLOAD_ROOTS) : 1,
+        .count = count,
+        .in_count = count * (traits->in_has_blocks ? ranks : 1),
+        .out_count = count * (traits->out_has_blocks ? ranks : 1),
+    };
+    if (count > SIZE_MAX / 2 / sizeof(float) / ranks)
+        return false;
+    workload->in = allocate(workload->in_count);
+    workload->out = allocate(workload->out_count);
+    workload->counts = calloc(ranks, sizeof *workload->counts);
+    for (int r = 0; workload->counts && r < ranks; r++)
+        workload->counts[r] = count;
+    return workload->in && workload->out && workload->counts;
+}
+
+void workload_close(struct workload *workload)
+{
+    free(workload->in);
+    free(workload->out);
+    free(workload->counts);
+}
+
+/* In a large team the roots are spread out, with a drift so that they are not all leaders. */
+static int root_of(const struct workload *workload, int round)
+{
+    int turn = round % workload->roots, stride = workload->ranks / workload->roots;
+    return turn * stride + turn % stride;
+}
+
+strata_call workload_call(const struct workload *workload, int round)
+{
+    strata_call call =
+        STRATA_CALL(workload->cell.collective, STRATA_FLOAT32, STRATA_SUM, root_of(workload, round),
+                    workload->in, workload->out, workload->count, .in_counts = workload->counts,
+                    .out_counts = workload->counts, .capacity = workload->out_count);
+    bool is_root = call.root == workload->rank;
+    if (call.collective == STRATA_BROADCAST && is_root)
+        call.out = workload->in;
+    if (call.collective == STRATA_BROADCAST && workload->cell.unknown_root)
+        call.root = is_root ? STRATA_ROOT_HERE : STRATA_ROOT_UNKNOWN;
+    return call;
+}
+
+static bool only_root_gives(strata_collective collective)
+{
+    return collective == STRATA_BROADCAST || collective == STRATA_SCATTER ||
+           collective == STRATA_SCATTERV;
+}
+
+void workload_fill(const struct workload *workload, int round)
+{
+    float value = (float)(workload->rank + 1 + round % 61), *in = workload->in;
+    if (only_root_gives(workload->cell.collective) && workload->rank != root_of(workload, round))
+        return;
+    for (size_t i = 0, count = workload->in_count; i < count; i++)
+        in[i] = value;
+}
+
+/* Small whole numbers, whose sum over 40,000 ranks is exact in any order. */
+static int rank_term(int rank) { return 1 + rank % 251; }
+static int index_term(size_t index, int round) { return (int)((index + round) % 127); }
+
+void workload_fill_for_check(const struct workload *workload, int round)
+{
+    for (size_t i = 0; i < workload->in_count; i++)
+        workload->in[i] = (float)(rank_term(workload->rank) + index_term(i, round));
+    for (size_t i = 0; i < workload->out_count; i++)
+        workload->out[i] = SPOILED;
+}
+
+/* The ranks whose inputs add up to a block of this rank's output; none if it is left alone. */
+static void find_sources(const struct workload *workload, int round, int block, int *first,
+                         int *count)
+{
+    strata_collective collective = workload->cell.collective;
+    const struct traits *traits = &traits_of[family_of(collective)];
+    int root = root_of(workload, round);
+    *first = only_root_gives(collective) ? root : block;
+    *count = traits->reduces ? workload->ranks : 1;
+    if (family_of(collective) == FAMILY_SCAN)
+        *count = workload->rank + (collective == STRATA_SCAN);
+    if (collective == STRATA_BROADCAST
+            ? workload->rank == root
+            : traits->rooted && !only_root_gives(collective) && workload->rank != root)
+        *count = 0;
+}
+
+bool workload_check(const struct workload *workload, int round)
+{
+    size_t count = workload->count;
+    size_t source_offset = workload->in_count > count ? workload->rank * count : 0;
+    for (int block = 0; block * count < workload->out_count; block++) {
+        int first, sources, rank_terms = 0;
+        find_sources(workload, round, block, &first, &sources);
+        for (int r = first; r < first + sources; r++)
+            rank_terms += rank_term(r);
+        for (size_t i = 0; i < count; i++) {
+            float got = workload->out[block * count + i];
+            float want = sources
+                             ? (float)(rank_terms + sources * index_term(source_offset + i, round))
+                             : SPOILED;
+            if (got == want)
+                continue;
+            fprintf(stderr, "wrong result: %s of %zu bytes, rank %d, element %zu: %g, not %g\n",
+                    strata_collective_name(workload->cell.collective), workload->cell.bytes,
+                    workload->rank, block * count + i, got, want);
+            return false;
+        }
+    }
+    return true;
+}
