@@ -12,7 +12,7 @@
 #define BLANKS " \t\r\n\v\f"
 #define LARGEST_EXACT 0x1p53
 
-enum { COMPARED_LETTERS = 64, LISTED_WORDS = 16 };
+enum { COMPARED_LETTERS = 64 };
 
 char *text_trim(char *text)
 {
@@ -124,7 +124,7 @@ static void explain_unknown(const char *text, const char *what, const struct wor
     struct guess guess = {.typo = text};
     for (size_t i = 0; i < count; i++)
         guess_consider(&guess, words[i].name);
-    if (guess.distance <= max_size(1, strlen(text) / 2) || count > LISTED_WORDS) {
+    if (guess.distance <= max_size(1, strlen(text) / 2)) {
         status_explain("unknown %s '%.60s'; did you mean '%s'?", what, text, guess.nearest);
         return;
     }

@@ -247,13 +247,13 @@ static strata_status allocate_and_build(struct builder *builder)
     struct sbgp_tree *tree = builder->tree;
     size_t ranks = (size_t)tree->ranks;
     builder->items = malloc(ranks * sizeof *builder->items);
-    builder->waiting = malloc(ranks * sizeof(int));
+    builder->waiting = calloc(ranks, sizeof(int));
     tree->rank_at = malloc(ranks * sizeof(int));
     tree->position_of = malloc(ranks * sizeof(int));
     tree->node_at = malloc(ranks * sizeof(int));
     tree->node_groups = malloc(ranks * sizeof(int));
     tree->children = malloc(2 * ranks * sizeof(int));
-    tree->groups = malloc(2 * ranks * sizeof *tree->groups);
+    tree->groups = calloc(2 * ranks, sizeof *tree->groups);
     if (!builder->items || !builder->waiting || !tree->rank_at || !tree->position_of ||
         !tree->node_at || !tree->node_groups || !tree->children || !tree->groups)
         return FAIL_NO_MEMORY("a team's subgroups");
