@@ -5,10 +5,12 @@
 #include "base/status.h"
 #include "base/util.h"
 
+#include <errno.h>
 #include <rdma/fi_cm.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -104,6 +106,7 @@ static strata_status open_on(const struct ofi_options *options, const struct int
     endpoint->rank = options->rank;
     endpoint->ranks = options->ranks;
     endpoint->threads = options->threads;
+    endpoint->one_subnet = !interface->routed;
     endpoint->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     endpoint->cards = calloc((size_t)options->ranks, sizeof(struct card));
     endpoint->peers = calloc((size_t)options->ranks, sizeof(struct peer *));
@@ -115,6 +118,7 @@ static strata_status open_on(const struct ofi_options *options, const struct int
     struct provider *provider = &endpoint->provider;
     TRY(provider_choose(options->settings, interface, allow_rdma, provider));
     *rdma = !provider->over_ip;
+    endpoint->tag_mask = UINT64_MAX >> (64 - provider->tag_bits);
     *card = (struct card){.salt = make_salt(),
                           .tag_bits = (uint8_t)provider->tag_bits,
                           .family = provider->over_ip ? (uint8_t)interface->ip.any.sa_family : 0};
@@ -124,6 +128,16 @@ static strata_status open_on(const struct ofi_options *options, const struct int
         .provider = name, .interface = provider->interface, .reason = provider->reason};
     memcpy(&endpoint->description.ip, &interface->ip, sizeof interface->ip);
     return open_objects(endpoint, card);
+}
+
+bool out_of_descriptors(int wanted)
+{
+    int spare = eventfd(0, EFD_CLOEXEC);
+    if (spare < 0)
+        return errno == EMFILE || errno == ENFILE;
+    bool out = wanted > 1 && out_of_descriptors(wanted - 1);
+    close(spare);
+    return out;
 }
 
 strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
@@ -145,9 +159,15 @@ strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **
             *endpoint = fresh;
             return STRATA_OK;
         }
+        /* libfabric reports this in many ways, "no provider" among them. */
+        if (out_of_descriptors(2))
+            status = FAIL(STRATA_ERR_RESOURCE,
+                          "too many open files for the network (raise ulimit -n): %s",
+                          strata_last_error());
         ofi_close(fresh);
         if (!rdma || *options->settings->provider || *options->settings->interface)
             return status;
+        log_message(STRATA_LOG_WARNING, "%s; trying TCP instead", strata_last_error());
     }
 }
 

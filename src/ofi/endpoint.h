@@ -33,11 +33,12 @@ TAILQ_HEAD(transfers, ofi_transfer);
 
 /* The provider's socket to one peer. */
 struct connection {
-    bool greeted;
-    int socket;            /* -1 until it is found */
-    union ip_address far;  /* its other end */
-    size_t room;           /* what the kernel is sure to take at once */
-    size_t unacknowledged; /* room that the sends which did not fit may yet take */
+    bool greeted, heard;         /* by us, and from the peer */
+    int socket;                  /* -1 until it is found */
+    union ip_address far;        /* its other end */
+    size_t room;                 /* what the kernel is sure to take at once */
+    int unacknowledged;          /* sends that wait for the peer's word, for want of the socket */
+    struct ofi_transfer *unsure; /* the send that did not fit */
 };
 
 /* Made at the first transfer with a rank. */
@@ -45,7 +46,8 @@ struct peer {
     int rank;
     fi_addr_t address;
     struct transfers posted;
-    struct transfers queued[2]; /* sends and receives that the provider has refused so far */
+    struct ofi_transfer *draining; /* the unsure send, once the provider has completed it */
+    struct transfers queued[2];    /* sends and receives that the provider has refused so far */
     double refused_at, retry_at;
     bool backlogged;
     LIST_ENTRY(peer) backlog, known;
@@ -66,6 +68,7 @@ struct ofi_endpoint {
     struct card *cards;  /* by rank */
     struct peer **peers; /* by rank */
     int rank, ranks;
+    uint64_t tag_mask;
     uint64_t ended; /* counts the caller's transfers */
     LIST_HEAD(, peer) backlog, known;
     bool threads;
@@ -77,6 +80,7 @@ struct ofi_endpoint {
         double moved_at, swept_at; /* when it last changed, and when all peers were last tried */
     } stall;
 
+    bool one_subnet;
     bool listening; /* the receive for a greeting is posted */
     struct ofi_transfer greeting_receive;
     struct greeting greeting;
@@ -94,12 +98,16 @@ struct ofi_endpoint {
 /* Returns 0 or a positive error, as the functions below do. */
 int peer_add(struct ofi_endpoint *endpoint, int rank);
 
+bool out_of_descriptors(int wanted);
+
 /* transfer.c */
 
 void transfer_start(struct ofi_endpoint *endpoint, struct peer *peer,
                     struct ofi_transfer *transfer);
 void transfer_end(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int error);
 void transfer_read_completions(struct ofi_endpoint *endpoint);
+/* Cancels the posted receives. They, and the posted sends if they fail, will give `error`. */
+void transfer_condemn(struct ofi_endpoint *endpoint, struct peer *peer, int error);
 
 /* stash.c */
 
@@ -115,10 +123,15 @@ void stash_free(struct peer *peer);
 
 void tcp_listen(struct ofi_endpoint *endpoint);
 void tcp_greeted(struct ofi_endpoint *endpoint, bool intact);
-/* Connects if need be, and decides whether the send has to be acknowledged. */
+/* Fails the receives from a peer whose connection we have no descriptor to accept. */
+void tcp_check_reachable(struct ofi_endpoint *endpoint, struct peer *peer);
+/* Connects if need be, and decides when the send will count as done. */
 int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send);
 /* Follows each prepared send, once it is over or was refused. */
 void tcp_settle_send(struct peer *peer, const struct ofi_transfer *send, int error);
+/* Says whether all that the provider has completed is now with the kernel. */
+bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer);
+bool tcp_may_resend(const struct ofi_transfer *send, int error);
 /* Resets the connection, so that the provider gives up its transfers. */
 bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer);
 

@@ -278,6 +278,7 @@ static struct attachment choose(const struct ofi_options *options, struct interf
     chosen->reason = "it is on the best subnet that all ranks share";
     if (link.family)
         return link;
+    chosen->routed = true;
     chosen->reason = "the ranks share no subnet, and it is this host's best link";
     return best_unique(options, options->rank, best_unique(options, 0, 0).family);
 }

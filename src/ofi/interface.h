@@ -32,8 +32,9 @@ struct interface {
     union ip_address ip;    /* AF_UNSPEC if the rank has none */
     char name[IF_NAMESIZE]; /* empty if no interface here has that address */
     const char *reason;
-    bool loopback;
-    bool named; /* STRATA_INTERFACE asked for it */
+    bool loopback; /* all ranks share one */
+    bool routed;   /* the ranks share no subnet */
+    bool named;    /* STRATA_INTERFACE asked for it */
 };
 
 void interface_choose(const struct ofi_options *options, struct interface *chosen);

@@ -65,7 +65,7 @@ struct ofi_transfer {
     int peer;
     /* The rest is private. */
     int kind, error;
-    bool posted, acknowledged, retried;
+    bool posted, acknowledged;
     uint64_t tag;
     void *data;
     size_t bytes;

@@ -10,7 +10,7 @@
 
 /* Best first. Before 1.18 `tcp` has no RDM endpoint of its own, and `net` is the direct one. */
 static const char *const rdma_providers[] = {"cxi", "efa", "opx", "psm2", "verbs"};
-static const char *const ip_providers[] = {"net", "tcp", "sockets", "udp"};
+static const char *const ip_providers[] = {"net", "tcp", "sockets"};
 
 static const char register_suffix[] = ":register";
 
@@ -36,10 +36,8 @@ static bool is_plain_tcp(const char *name)
 
 static int tag_bits_of(const struct fi_info *info)
 {
-    /* `net` carries 64 bits, though its format claims 63. */
     uint64_t format = info->ep_attr->mem_tag_format;
-    return !format || is_plain_tcp(info->fabric_attr->prov_name) ? 64
-                                                                 : 64 - __builtin_clzll(format);
+    return format ? 64 - __builtin_clzll(format) : 64;
 }
 
 static struct fi_info *make_hints(const char *name, uint64_t caps, int mr_mode)
@@ -70,7 +68,9 @@ static const struct fi_info *best_offer(const struct fi_info *offers, const char
 {
     const struct fi_info *layered = NULL;
     for (const struct fi_info *offer = offers; offer; offer = offer->next) {
-        if (offer->ep_attr->max_msg_size < OFI_MAX_MESSAGE_BYTES ||
+        /* ofi_rxd cuts a long message short without saying so. */
+        if (strstr(offer->fabric_attr->prov_name, "ofi_rxd") ||
+            offer->ep_attr->max_msg_size < OFI_MAX_MESSAGE_BYTES ||
             tag_bits_of(offer) < TAG_BITS_NEEDED ||
             (device && strncmp(offer->domain_attr->name, device, strlen(device)) != 0))
             continue;
@@ -105,7 +105,7 @@ static struct fi_info *find(struct query *query, const char *name)
         return NULL;
     uint64_t caps = FI_TAGGED | (is_plain_tcp(name) ? FI_MSG | FI_DIRECTED_RECV : 0);
     struct fi_info *info = ask(query, name, caps, 0);
-    return info ? info : ask(query, name, caps, FI_MR_LOCAL);
+    return info || query->out_of_memory ? info : ask(query, name, caps, FI_MR_LOCAL);
 }
 
 static struct fi_info *find_first(struct query *query, const char *const *names, size_t count)

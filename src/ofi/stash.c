@@ -89,7 +89,7 @@ static bool peek(struct ofi_endpoint *endpoint, const struct peer *peer, struct 
 {
     *found = (struct ofi_transfer){.kind = TRANSFER_PEEK};
     struct fi_msg_tagged any = {
-        .addr = peer->address, .ignore = UINT64_MAX, .context = found->context};
+        .addr = peer->address, .ignore = endpoint->tag_mask, .context = found->context};
     if (fi_trecvmsg(endpoint->ep, &any, FI_PEEK | FI_COMPLETION) != 0)
         return false;
     while (ofi_state(found) == OFI_PENDING)
@@ -133,7 +133,9 @@ void stash_relieve_stalls(struct ofi_endpoint *endpoint)
         endpoint->stall.swept_at = now;
 
     for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
-        if (!sweep && TAILQ_EMPTY(&peer->posted))
+        if (sweep)
+            tcp_check_reachable(endpoint, peer);
+        else if (TAILQ_EMPTY(&peer->posted))
             continue;
         for (int count = 0; count < STASHED_PER_TRY && stash_one(endpoint, peer);)
             count++;

@@ -1,8 +1,8 @@
 /* What libfabric's TCP providers cannot do, done on their sockets.
  *
  * - A send that finds the socket full may complete from a staging buffer, which only later polls
- *   empty. So a send counts as done on completion only if the kernel surely had room for it; any
- *   other waits for the peer's acknowledgement.
+ *   empty. So a send is done on completion only if the kernel surely had room for it. Any other
+ *   drains first: it waits for the socket to be writable and polled, and later sends wait for it.
  * - A message that is half-way cannot be cancelled, but resetting its socket ends it.
  *
  * The side that dialled knows its socket by the peer's listening address, and sends a greeting with
@@ -16,6 +16,7 @@
 #include <limits.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,11 +72,19 @@ static bool leads_to(const struct ofi_endpoint *endpoint, const struct peer *pee
     return same_end(&near, &ours);
 }
 
-static void tune(int socket)
+static void tune(const struct ofi_endpoint *endpoint, int socket)
 {
     /* A system-wide limit on unsent bytes would make a socket refuse data while it has room. */
     int unlimited = INT_MAX;
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unlimited, sizeof unlimited);
+
+    /* BBR paces by timer to spare distant routers. Within a subnet that only holds bursts back. */
+    char control[16] = "";
+    socklen_t bytes = sizeof control - 1;
+    if (endpoint->one_subnet &&
+        getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, control, &bytes) == 0 &&
+        strncmp(control, "bbr", strlen("bbr")) == 0)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 }
 
 /* Takes the process's socket whose other end is `far`, if there is exactly one. */
@@ -98,7 +107,7 @@ static bool adopt(struct ofi_endpoint *endpoint, struct peer *peer, union ip_add
         return false;
     peer->connection.socket = found;
     peer->connection.far = far;
-    tune(found);
+    tune(endpoint, found);
     return true;
 }
 
@@ -109,6 +118,12 @@ static bool has_socket(const struct ofi_endpoint *endpoint, struct peer *peer)
     if (connection->socket >= 0 && !leads_to(endpoint, peer, connection->socket, &connection->far))
         connection->socket = -1;
     return connection->socket >= 0;
+}
+
+static bool is_disconnection(int error)
+{
+    return error == FI_ECONNREFUSED || error == FI_ENOTCONN || error == FI_ECONNRESET ||
+           error == EPIPE;
 }
 
 /* ---- Greetings ---- */
@@ -129,10 +144,18 @@ void tcp_greeted(struct ofi_endpoint *endpoint, bool intact)
         return;
     if (!endpoint->peers[greeting.rank] && peer_add(endpoint, greeting.rank) != 0)
         return;
+    endpoint->peers[greeting.rank]->connection.heard = true;
     union ip_address far = listener_of(endpoint, greeting.rank);
     *port_of(&far) = (in_port_t)greeting.port;
     if (greeting.port)
         adopt(endpoint, endpoint->peers[greeting.rank], far);
+}
+
+void tcp_check_reachable(struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    if (!peer->connection.heard && !peer->connection.greeted && !TAILQ_EMPTY(&peer->posted) &&
+        out_of_descriptors(1))
+        transfer_condemn(endpoint, peer, FI_EMFILE);
 }
 
 static int greet(struct ofi_endpoint *endpoint, const struct peer *peer, in_port_t port)
@@ -152,60 +175,78 @@ static int connect_to(struct ofi_endpoint *endpoint, struct peer *peer)
         error = greet(endpoint, peer, *port_of(&near));
     }
     connection->greeted = !error;
-    connection->room = FRESH_ROOM;
+    connection->room = connection->socket < 0 ? FRESH_ROOM : 0;
     /* A provider that cannot connect may say why or not, as timing has it. Death is not ours to
      * declare, so both mean "not yet". */
-    return error == FI_ECONNREFUSED || error == FI_ENOTCONN ? FI_EAGAIN : error;
+    return is_disconnection(error) ? FI_EAGAIN : error;
 }
 
 /* ---- Sending ---- */
 
-static size_t cost_of(const struct ofi_transfer *send)
+static void measure_room(struct connection *connection)
 {
-    return send->bytes + send->bytes / 8 + PACKET_COST;
-}
-
-static void measure_room(const struct ofi_endpoint *endpoint, struct peer *peer)
-{
-    struct connection *connection = &peer->connection;
     uint32_t memory[SK_MEMINFO_VARS];
     socklen_t bytes = sizeof memory;
-    if (!has_socket(endpoint, peer) ||
-        getsockopt(connection->socket, SOL_SOCKET, SO_MEMINFO, memory, &bytes) != 0)
+    if (getsockopt(connection->socket, SOL_SOCKET, SO_MEMINFO, memory, &bytes) != 0)
         return;
-    size_t taken = memory[SK_MEMINFO_WMEM_QUEUED] + connection->unacknowledged + RESERVED_ROOM;
+    size_t taken = memory[SK_MEMINFO_WMEM_QUEUED] + RESERVED_ROOM;
     connection->room = max_size(memory[SK_MEMINFO_SNDBUF], taken) - taken;
 }
 
 int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
     struct connection *connection = &peer->connection;
-    int error = connection->greeted ? 0 : connect_to(endpoint, peer);
+    int error = connection->unsure    ? FI_EAGAIN
+                : connection->greeted ? 0
+                                      : connect_to(endpoint, peer);
     if (error)
         return error;
-    size_t cost = cost_of(send);
-    if (cost > connection->room)
-        measure_room(endpoint, peer);
-    send->acknowledged = cost > connection->room;
-    connection->room -= min_size(cost, connection->room);
-    if (send->acknowledged)
-        connection->unacknowledged += cost;
+    size_t cost = send->bytes + send->bytes / 8 + PACKET_COST;
+    bool visible = connection->socket >= 0 && !connection->unacknowledged;
+    if (cost > connection->room && visible)
+        measure_room(connection);
+    bool fits = cost <= connection->room;
+    connection->room = fits ? connection->room - cost : 0;
+    connection->unsure = !fits && visible ? send : NULL;
+    send->acknowledged = !fits && !visible;
+    connection->unacknowledged += send->acknowledged;
     return 0;
 }
 
 void tcp_settle_send(struct peer *peer, const struct ofi_transfer *send, int error)
 {
-    if (send->acknowledged)
-        peer->connection.unacknowledged -= cost_of(send);
+    struct connection *connection = &peer->connection;
+    connection->unacknowledged -= send->acknowledged;
+    if (connection->unsure == send)
+        connection->unsure = NULL;
     if (error)
-        peer->connection.greeted = false;
+        connection->greeted = false;
 }
 
-/* Unlike shutdown, this drops what is queued, and tells the peer at once. */
+bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    struct pollfd wanted = {.fd = peer->connection.socket, .events = POLLOUT};
+    if (poll(&wanted, 1, 0) <= 0 && has_socket(endpoint, peer))
+        return false;
+    fi_cq_read(endpoint->cq, NULL, 0);
+    return true;
+}
+
+/* An acknowledged send that was cancelled may have arrived, and must not arrive twice. */
+bool tcp_may_resend(const struct ofi_transfer *send, int error)
+{
+    return is_disconnection(error) || (error == FI_ECANCELED && !send->acknowledged);
+}
+
+/* Connecting to nowhere drops what is queued and tells the peer at once; the shutdown wakes our own
+ * provider. */
 bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer)
 {
+    struct connection *connection = &peer->connection;
     struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
-    peer->connection.greeted = false;
-    return has_socket(endpoint, peer) &&
-           connect(peer->connection.socket, &nowhere, sizeof nowhere) == 0;
+    connection->greeted = false;
+    if (!has_socket(endpoint, peer) || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
+        return false;
+    shutdown(connection->socket, SHUT_RDWR);
+    return true;
 }

@@ -116,14 +116,27 @@ static struct transfers *queue_of(struct peer *peer, const struct ofi_transfer *
     return &peer->queued[transfer->kind != TRANSFER_SEND];
 }
 
+static void look_again(struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    peer->refused_at = peer->retry_at = seconds_now();
+    if (!peer->backlogged)
+        LIST_INSERT_HEAD(&endpoint->backlog, peer, backlog);
+    peer->backlogged = true;
+}
+
 static void enqueue(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *transfer)
 {
     TAILQ_INSERT_TAIL(queue_of(peer, transfer), transfer, link);
-    if (!peer->backlogged) {
-        peer->backlogged = true;
-        peer->refused_at = peer->retry_at = seconds_now();
-        LIST_INSERT_HEAD(&endpoint->backlog, peer, backlog);
-    }
+    if (!peer->backlogged)
+        look_again(endpoint, peer);
+}
+
+static void stop_draining(struct ofi_endpoint *endpoint, struct peer *peer, int error)
+{
+    struct ofi_transfer *send = peer->draining;
+    peer->draining = NULL;
+    tcp_settle_send(peer, send, 0);
+    transfer_end(endpoint, send, error);
 }
 
 /* Takes any answer from post() but "try again". */
@@ -147,17 +160,12 @@ void transfer_start(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi
         accept_answer(endpoint, peer, transfer, error);
 }
 
-/* The low bits go as they are; those that the provider lacks fold into the spare ones. */
+/* The low bits go as they are; those that the provider lacks are hashed into the spare ones. */
 static uint64_t wire_tag(const struct ofi_endpoint *endpoint, int receiver, uint64_t tag)
 {
-    tag ^= endpoint->cards[receiver].salt;
-    int bits = endpoint->provider.tag_bits;
-    if (bits == 64)
-        return tag;
-    int spare = bits - TAG_BITS_NEEDED;
-    for (uint64_t lost = tag >> bits; lost && spare; lost >>= spare)
-        tag ^= lost << TAG_BITS_NEEDED;
-    return tag & ((UINT64_C(1) << bits) - 1);
+    uint64_t lost = tag & ~endpoint->tag_mask;
+    uint64_t folded = hash_word(0, lost >> TAG_BITS_NEEDED) << TAG_BITS_NEEDED;
+    return (tag ^ folded ^ endpoint->cards[receiver].salt) & endpoint->tag_mask;
 }
 
 static void begin(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int kind, int rank,
@@ -167,7 +175,7 @@ static void begin(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, 
     transfer->peer = rank;
     transfer->kind = kind;
     transfer->error = 0;
-    transfer->posted = transfer->acknowledged = transfer->retried = false;
+    transfer->posted = transfer->acknowledged = false;
     transfer->region = NULL;
     transfer->tag = wire_tag(endpoint, kind == TRANSFER_SEND ? rank : endpoint->rank, tag);
 
@@ -221,12 +229,14 @@ static void retry_backlog(struct ofi_endpoint *endpoint)
         next = LIST_NEXT(peer, backlog);
         if (now < peer->retry_at)
             continue;
+        if (peer->draining && tcp_drain(endpoint, peer))
+            stop_draining(endpoint, peer, 0);
         bool moved = post_queued(endpoint, peer, &peer->queued[TRANSFER_RECEIVE]);
         if (post_queued(endpoint, peer, &peer->queued[TRANSFER_SEND]) || moved)
             peer->refused_at = now;
         double pause = (now - peer->refused_at) / 16;
         peer->retry_at = now + (pause < longest_retry_pause ? pause : longest_retry_pause);
-        peer->backlogged = !TAILQ_EMPTY(&peer->queued[TRANSFER_SEND]) ||
+        peer->backlogged = peer->draining || !TAILQ_EMPTY(&peer->queued[TRANSFER_SEND]) ||
                            !TAILQ_EMPTY(&peer->queued[TRANSFER_RECEIVE]);
         if (!peer->backlogged)
             LIST_REMOVE(peer, backlog);
@@ -238,11 +248,15 @@ static void complete_posted(struct ofi_endpoint *endpoint, struct ofi_transfer *
     struct peer *peer = endpoint->peers[transfer->peer];
     TAILQ_REMOVE(&peer->posted, transfer, link);
     transfer->posted = false;
+    if (transfer == peer->connection.unsure && !error && !transfer->error) {
+        peer->draining = transfer;
+        look_again(endpoint, peer);
+        return;
+    }
     if (transfer->kind == TRANSFER_SEND && endpoint->provider.tcp) {
         tcp_settle_send(peer, transfer, error);
         /* The peer may have reset the old connection, and be waiting on a new one. */
-        if (error && !transfer->retried && !transfer->error) {
-            transfer->retried = true;
+        if (error && !transfer->error && tcp_may_resend(transfer, error)) {
             enqueue(endpoint, peer, transfer);
             return;
         }
@@ -294,9 +308,9 @@ static void poll_once(struct ofi_endpoint *endpoint)
 {
     if (UNLIKELY(!endpoint->ep))
         return;
+    transfer_read_completions(endpoint);
     if (UNLIKELY(!LIST_EMPTY(&endpoint->backlog)))
         retry_backlog(endpoint);
-    transfer_read_completions(endpoint);
     if (endpoint->provider.tcp) {
         if (UNLIKELY(!endpoint->listening))
             tcp_listen(endpoint);
@@ -346,9 +360,21 @@ static void close_for_good(struct ofi_endpoint *endpoint)
     fi_close(&endpoint->ep->fid);
     endpoint->ep = NULL;
     for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
+        if (peer->draining)
+            stop_draining(endpoint, peer, ERROR_CLOSED);
         fail_all(endpoint, &peer->posted, ERROR_CLOSED);
         fail_all(endpoint, &peer->queued[TRANSFER_SEND], ERROR_CLOSED);
         fail_all(endpoint, &peer->queued[TRANSFER_RECEIVE], ERROR_CLOSED);
+    }
+}
+
+void transfer_condemn(struct ofi_endpoint *endpoint, struct peer *peer, int error)
+{
+    for (struct ofi_transfer *each = TAILQ_FIRST(&peer->posted); each;
+         each = TAILQ_NEXT(each, link)) {
+        each->error = each->error ? each->error : error;
+        if (each->kind != TRANSFER_SEND)
+            fi_cancel(&endpoint->ep->fid, each->context);
     }
 }
 
@@ -357,12 +383,7 @@ static bool sever(struct ofi_endpoint *endpoint, struct peer *peer)
 {
     if (!endpoint->provider.tcp || !tcp_sever(endpoint, peer))
         return false;
-    for (struct ofi_transfer *other = TAILQ_FIRST(&peer->posted); other;
-         other = TAILQ_NEXT(other, link)) {
-        other->error = other->error ? other->error : ERROR_SEVERED;
-        if (other->kind != TRANSFER_SEND)
-            fi_cancel(&endpoint->ep->fid, other->context);
-    }
+    transfer_condemn(endpoint, peer, ERROR_SEVERED);
     return true;
 }
 
@@ -385,6 +406,8 @@ void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
         struct peer *peer = endpoint->peers[transfer->peer];
         if (transfer->posted) {
             abandon_posted(endpoint, peer, transfer);
+        } else if (transfer == peer->draining) {
+            stop_draining(endpoint, peer, ERROR_ABANDONED);
         } else {
             if (!stash_disown(peer, transfer))
                 TAILQ_REMOVE(queue_of(peer, transfer), transfer, link);
