@@ -28,10 +28,23 @@ add_project_arguments(
 public_include = include_directories('include')
 internal_include = include_directories('include', 'src')
 
+# An installed tree finds its own libraries wherever it is put.
+libdir_from_bindir = get_option('libdir')
+if not libdir_from_bindir.startswith('/')
+  foreach part : get_option('bindir').split('/')
+    libdir_from_bindir = '..' / libdir_from_bindir
+  endforeach
+endif
+tool_rpath = get_option('prefix') == '/usr' ? '' : '$ORIGIN' / libdir_from_bindir
+installed_tools = [] # each gets a manual page
+
 subdir('src')
 subdir('tools')
-subdir('examples')
-subdir('bench')
-if get_option('tests')
-  subdir('tests')
+subdir('packaging')
+if not meson.is_subproject()
+  subdir('examples')
+  subdir('bench')
+  if get_option('tests')
+    subdir('tests')
+  endif
 endif

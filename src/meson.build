@@ -34,12 +34,15 @@ libstrata = shared_library(
   'strata',
   link_whole: [core, boot],
   dependencies: core_dependencies + boot_dependencies,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
   version: meson.project_version(),
   install: true,
 )
 
 # For programs that use only strata.h.
 strata_dep = declare_dependency(link_with: libstrata, include_directories: public_include)
+meson.override_dependency('strata', strata_dep)
 # For hosts that carry their own copy and bring their own start-up.
 strata_hosted_dep = declare_dependency(
   link_with: core,

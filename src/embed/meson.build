@@ -50,10 +50,6 @@ foreach abi, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
 endforeach
 
 if preload_libraries.keys().length() > 0
-  libdir_from_bindir = get_option('libdir')
-  foreach part : get_option('bindir').split('/')
-    libdir_from_bindir = '..' / libdir_from_bindir
-  endforeach
   strata_exec = configure_file(
     input: 'strata-exec.in',
     output: 'strata-exec',
@@ -65,6 +61,7 @@ if preload_libraries.keys().length() > 0
     install_dir: get_option('bindir'),
     install_mode: 'rwxr-xr-x',
   )
+  installed_tools += strata_exec
 endif
 
 subdir('coll')

@@ -1,0 +1,65 @@
+install_headers('../include/strata.h')
+install_subdir('../docs', install_dir: get_option('datadir') / 'doc/strata', strip_directory: true)
+
+# The static library is one object in which only the public names are still global, so that no
+# internal name can clash with a program's.
+prelink = cc.cmd_array() + ['-r', '-nostdlib']
+if get_option('b_lto')
+  prelink += ['-flto'] + cc.get_supported_link_arguments('-flinker-output=nolto-rel')
+endif
+prelinked = custom_target(
+  input: [core, boot],
+  output: 'prelinked.o',
+  command: [prelink, '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
+)
+localized = custom_target(
+  input: prelinked,
+  output: 'strata.o',
+  command: [find_program('objcopy'), '-w', '--keep-global-symbol=strata_*', '@INPUT@', '@OUTPUT@'],
+)
+static_library('strata', localized, link_language: 'c', install: true)
+
+# These are flags, not Requires.private, or a user of the shared library would need their .pc files.
+static_flags = []
+foreach library, package : {
+  'hwloc': dependency('hwloc'),
+  'inih': dependency('inih'),
+  'pmix': pmix,
+}
+  if package.found()
+    folder = package.get_variable(pkgconfig: 'libdir', default_value: '')
+    static_flags += (folder == '' ? [] : ['-L' + folder]) + ['-l' + library]
+  endif
+endforeach
+static_flags += ['-lm', '-ldl', '-lpthread']
+
+import('pkgconfig').generate(
+  name: 'strata',
+  description: 'Hierarchical collectives over shared memory and the network',
+  libraries: ['-L${libdir}', '-lstrata'] + (tool_rpath == '' ? [] : ['-Wl,-rpath,${libdir}']),
+  libraries_private: static_flags,
+)
+
+prefix_from_libdir = get_option('prefix')
+if not get_option('libdir').startswith('/')
+  prefix_from_libdir = '${_strata_libdir}'
+  foreach part : get_option('libdir').split('/')
+    prefix_from_libdir = prefix_from_libdir / '..'
+  endforeach
+endif
+foreach name : ['strata-config.cmake', 'strata-config-version.cmake']
+  configure_file(
+    input: 'cmake' / name + '.in',
+    output: name,
+    format: 'cmake@',
+    configuration: {
+      'VERSION': meson.project_version(),
+      'MAJOR': meson.project_version().split('.')[0],
+      'INCLUDEDIR': prefix_from_libdir / get_option('includedir'),
+      'STATIC_FLAGS': ';'.join(static_flags),
+    },
+    install_dir: get_option('libdir') / 'cmake/strata',
+  )
+endforeach
+
+subdir('man')
