@@ -1,7 +1,9 @@
 core_sources += files(
   'basesmuma/fan.c',
   'basesmuma/gather.c',
+  'basesmuma/ring.c',
   'basesmuma/scan.c',
+  'basesmuma/segment.c',
   'builder.c',
   'pattern.c',
   'ptpcoll/alltoall.c',
