@@ -1,0 +1,233 @@
+#include "ml/executor.h"
+
+#include "ml/steps.h"
+
+#include <stdlib.h>
+
+strata_status executor_open(struct executor *executor, const struct team_settings *settings)
+{
+    /* A fragment must be over before the one that takes its slot starts. */
+    int depth = min_int(settings->depth, settings->banks * settings->buffers_per_bank);
+    executor->cursors = calloc((size_t)depth, sizeof *executor->cursors);
+    if (!executor->cursors)
+        return FAIL_NO_MEMORY("a team's pipeline");
+    executor->depth = depth;
+    return STRATA_OK;
+}
+
+void executor_close(struct executor *executor)
+{
+    for (int i = 0; i < executor->depth; i++) {
+        free(executor->cursors[i].base[SPACE_SCRATCH]);
+        free(executor->cursors[i].transfers);
+        program_free(&executor->cursors[i].own);
+    }
+    free(executor->cursors);
+    free(executor->operands);
+}
+
+static struct cursor *cursor_at(const struct executor *executor, int age)
+{
+    int index = executor->oldest + age;
+    return &executor->cursors[index < executor->depth ? index : index - executor->depth];
+}
+
+/* ---- Starting fragments ---- */
+
+/* Nothing is kept: between fragments these hold nothing. */
+static void *replaced(void *old, size_t bytes)
+{
+    free(old);
+    return aligned_alloc(CACHE_LINE, round_up(bytes, CACHE_LINE));
+}
+
+static strata_status make_room(struct executor *executor, struct cursor *cursor,
+                               const struct plan *plan)
+{
+    bool failed = false;
+    if (plan->scratch_bytes > cursor->scratch_room) {
+        cursor->base[SPACE_SCRATCH] = replaced(cursor->base[SPACE_SCRATCH], plan->scratch_bytes);
+        cursor->scratch_room = cursor->base[SPACE_SCRATCH] ? plan->scratch_bytes : 0;
+        failed |= !cursor->scratch_room;
+        /* Padding is sent, and must not carry what the heap held before. */
+        if (cursor->scratch_room)
+            memset(cursor->base[SPACE_SCRATCH], 0, cursor->scratch_room);
+    }
+    if (plan->most_transfers > cursor->transfer_room) {
+        cursor->transfers =
+            replaced(cursor->transfers, (size_t)plan->most_transfers * sizeof *cursor->transfers);
+        cursor->transfer_room = cursor->transfers ? plan->most_transfers : 0;
+        failed |= !cursor->transfer_room;
+    }
+    if (plan->most_operands > executor->operand_room) {
+        executor->operands =
+            replaced(executor->operands, (size_t)plan->most_operands * sizeof *executor->operands);
+        executor->operand_room = executor->operands ? plan->most_operands : 0;
+        failed |= !executor->operand_room;
+    }
+    return failed ? FAIL_NO_MEMORY("a fragment's workspace") : STRATA_OK;
+}
+
+/* An unused buffer may be NULL, on which C allows no arithmetic. */
+static inline char *moved_on(const char *buffer, size_t offset)
+{
+    return buffer ? (char *)buffer + offset : NULL;
+}
+
+static inline void launch(strata_team *team, struct cursor *cursor, const struct program *program,
+                          const char *in, char *out)
+{
+    struct sm_ring *ring = &team->ring;
+    size_t slot = (size_t)ring->slot;
+    cursor->step = program->plan.steps;
+    cursor->end = program->end;
+    cursor->operands = program->plan.operands;
+    cursor->line = ring->lines + slot * SM_LINE_BYTES;
+    cursor->base[SPACE_IN] = (char *)in;
+    cursor->base[SPACE_OUT] = out;
+    cursor->base[SPACE_SLOT] =
+        program->in_buffers ? ring->buffers + slot * ring->buffer_bytes : cursor->line;
+    cursor->fragment = ring->next;
+    cursor->stamp = sm_stamp(team->signature, ring->next);
+    sm_take_slot(ring, program->plan.readers, program->plan.reader_count);
+}
+
+static strata_status start_fragment(strata_team *team)
+{
+    struct executor *executor = &team->executor;
+    struct route *route = executor->route;
+    const struct fragment *fragment = &executor->next;
+    struct cursor *cursor = cursor_at(executor, executor->active);
+    bool repeats = schedule_repeats(&route->schedule);
+    struct program *program =
+        repeats ? &route->programs[fragment->last][fragment->acknowledged] : &cursor->own;
+    if (!repeats || !program->built)
+        TRY(program_build(team, &route->schedule, fragment, program));
+    TRY(make_room(executor, cursor, &program->plan));
+    if (repeats && fragment->last && fragment->offset == 0 && route->schedule.tree->nodes == 1)
+        route->quick = program;
+
+    launch(team, cursor, program, moved_on(executor->in, fragment->offset),
+           moved_on(executor->out, fragment->offset));
+    executor->active++;
+    executor->more = schedule_next(&route->schedule, &executor->next, &executor->unacknowledged);
+    return STRATA_OK;
+}
+
+static inline void begin(strata_team *team, struct route *route)
+{
+    struct executor *executor = &team->executor;
+    executor->route = route;
+    executor->oldest = 0; /* so a quick route finds the workspace that its first run made */
+    executor->first_fragment = team->ring.next;
+    team->algorithm = route->schedule.algorithm;
+}
+
+void executor_start(strata_team *team, struct route *route, const void *in, void *out)
+{
+    struct executor *executor = &team->executor;
+    begin(team, route);
+    executor->in = in;
+    executor->out = out;
+    executor->next = (struct fragment){0};
+    executor->more = schedule_next(&route->schedule, &executor->next, &executor->unacknowledged);
+}
+
+/* ---- Running them ---- */
+
+static bool run_cursors(strata_team *team)
+{
+    struct executor *executor = &team->executor;
+    bool moved = false;
+    for (int age = 0; age < executor->active; age++) {
+        struct cursor *cursor = cursor_at(executor, age);
+        const struct step *before = cursor->step;
+        run_steps(team, cursor, 0);
+        moved |= cursor->step != before;
+        if (age == 0 && cursor->step == cursor->end) {
+            sm_finish(&team->ring, cursor->fragment);
+            executor->oldest = (int)(cursor_at(executor, 1) - executor->cursors);
+            executor->active--;
+            age--;
+            moved = true;
+        }
+    }
+    return moved;
+}
+
+static bool awaits_network(const struct executor *executor)
+{
+    for (int age = 0; age < executor->active; age++)
+        if (cursor_at(executor, age)->transfers_started)
+            return true;
+    return false;
+}
+
+enum progress executor_advance(strata_team *team)
+{
+    struct executor *executor = &team->executor;
+    enum progress progress = PROGRESS_NONE;
+    while (team->failure == STRATA_OK) {
+        bool moved = run_cursors(team);
+        if (executor->more && executor->active < executor->depth && sm_ready(&team->ring)) {
+            team_fail(team, start_fragment(team));
+            moved = true;
+        } else if (!executor->more && executor->active == 0) {
+            return PROGRESS_DONE;
+        }
+        if (!moved && !(awaits_network(executor) && ofi_progress(team->world->endpoint)) &&
+            team->failure == STRATA_OK)
+            return progress;
+        progress = PROGRESS_SOME;
+    }
+    executor_abandon(team);
+    return PROGRESS_DONE;
+}
+
+bool executor_run_quick(strata_team *team, struct route *route, const void *in, void *out)
+{
+    struct executor *executor = &team->executor;
+    struct cursor *cursor = executor->cursors;
+    if (UNLIKELY(!sm_ready(&team->ring))) {
+        executor_start(team, route, in, out);
+        return false;
+    }
+    begin(team, route);
+    launch(team, cursor, route->quick, in, out);
+    run_steps(team, cursor, team->world->spin_polls);
+    if (UNLIKELY(cursor->step != cursor->end)) {
+        executor->active = 1;
+        return false;
+    }
+    sm_finish(&team->ring, cursor->fragment);
+    return true;
+}
+
+int executor_awaited(const strata_team *team)
+{
+    const struct executor *executor = &team->executor;
+    if (executor->active == 0)
+        return executor->more ? team->rank_of_mate[team->ring.awaited] : -1;
+    const struct cursor *cursor = cursor_at(executor, 0);
+    if (cursor->step == cursor->end)
+        return -1;
+    if (cursor->step->kind == STEP_AWAIT)
+        return cursor->step->peer;
+    if (cursor->transfers_ended == cursor->transfers_started)
+        return -1;
+    return team_rank_of(team, cursor->transfers[cursor->transfers_ended].peer);
+}
+
+void executor_abandon(strata_team *team)
+{
+    struct executor *executor = &team->executor;
+    for (int age = 0; age < executor->active; age++) {
+        struct cursor *cursor = cursor_at(executor, age);
+        for (int i = cursor->transfers_ended; i < cursor->transfers_started; i++)
+            if (ofi_state(&cursor->transfers[i]) == OFI_PENDING)
+                ofi_abandon(team->world->endpoint, &cursor->transfers[i]);
+        cursor->transfers_started = cursor->transfers_ended = 0;
+    }
+    executor->active = 0;
+    executor->more = false;
+}

@@ -1,0 +1,23 @@
+/* A program is a plan fitted to a team's ring, so that running it needs no lookup. In it,
+ *
+ * - a slot span's offset counts from mate 0's slot,
+ * - an await has the mate in `count`, and the offset of its flag from mate 0's in `from`,
+ * - the readers are mates. */
+#ifndef ML_PROGRAM_H
+#define ML_PROGRAM_H
+
+#include "ml/schedule.h"
+
+struct program {
+    struct plan plan;
+    const struct step *end;
+    bool built;
+    bool in_buffers; /* its slots are the large ones, not the flags' lines */
+};
+
+strata_status program_build(strata_team *team, const struct schedule *schedule,
+                            const struct fragment *fragment, struct program *program);
+
+void program_free(struct program *program);
+
+#endif

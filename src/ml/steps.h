@@ -1,0 +1,88 @@
+/* What each step of a program does. It is inline, as it is most of a small call's cost. */
+#ifndef ML_STEPS_H
+#define ML_STEPS_H
+
+#include "ml/team.h"
+
+#include <string.h>
+
+void step_copy_many(const strata_team *team, const struct cursor *cursor, const struct step *step);
+void step_reduce_many(const strata_team *team, const struct cursor *cursor,
+                      const struct step *step);
+void step_divide(const strata_team *team, const struct cursor *cursor, const struct step *step);
+void step_transfer(strata_team *team, struct cursor *cursor, const struct step *step);
+
+/* Returns whether every transfer has ended well. One that has not fails the team. */
+bool step_wait(strata_team *team, struct cursor *cursor);
+
+static inline char *address_of(const struct cursor *cursor, const struct span *span)
+{
+    return cursor->base[span->space] + span->offset;
+}
+
+static inline void step_copy(const strata_team *team, const struct cursor *cursor,
+                             const struct step *step)
+{
+    char *to = address_of(cursor, &step->to);
+    const char *from = address_of(cursor, &step->from);
+    if (UNLIKELY(step->count > 1 || team->executor.route->streams))
+        step_copy_many(team, cursor, step);
+    else if (step->bytes == sizeof(uint64_t))
+        memmove(to, from, sizeof(uint64_t));
+    else if (to != from)
+        memcpy(to, from, step->bytes);
+}
+
+static inline void step_reduce(const strata_team *team, const struct cursor *cursor,
+                               const struct step *step)
+{
+    const struct route *route = team->executor.route;
+    const struct span *operands = &cursor->operands[step->first_operand];
+    if (step->count == 2 && !route->reducer.user && !route->streams)
+        route->reducer.kernel.three(address_of(cursor, &step->to), address_of(cursor, &operands[0]),
+                                    address_of(cursor, &operands[1]), step->bytes);
+    else
+        step_reduce_many(team, cursor, step);
+}
+
+static inline bool step_await(strata_team *team, const struct cursor *cursor,
+                              const struct step *step, int spins)
+{
+    const char *line = cursor->line + step->from.offset;
+    while (!sm_published(line, cursor->stamp, step->stage)) {
+        if (spins-- <= 0)
+            return false;
+        cpu_relax();
+    }
+    team->ring.known_done[step->count] = team->executor.first_fragment;
+    return true;
+}
+
+/* Runs steps until one must wait for longer than `spins` polls. */
+static inline __attribute__((always_inline)) void run_steps(strata_team *team,
+                                                            struct cursor *cursor, int spins)
+{
+    const struct step *step = cursor->step;
+    for (; step != cursor->end; step++) {
+        if (step->kind == STEP_COPY) {
+            step_copy(team, cursor, step);
+        } else if (step->kind == STEP_PUBLISH) {
+            sm_publish(cursor->line + team->own_line, cursor->stamp, step->stage);
+        } else if (step->kind == STEP_AWAIT) {
+            if (!step_await(team, cursor, step, spins))
+                break;
+        } else if (step->kind == STEP_REDUCE) {
+            step_reduce(team, cursor, step);
+        } else if (step->kind == STEP_WAIT) {
+            if (!step_wait(team, cursor))
+                break;
+        } else if (step->kind == STEP_DIVIDE) {
+            step_divide(team, cursor, step);
+        } else {
+            step_transfer(team, cursor, step);
+        }
+    }
+    cursor->step = step;
+}
+
+#endif
