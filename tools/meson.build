@@ -1,3 +1,4 @@
+subdir('common')
 subdir('bench')
 subdir('info')
 subdir('sim')

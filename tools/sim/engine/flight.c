@@ -1,0 +1,92 @@
+/* Planning a fragment for every rank, a node at a time. */
+#include "base/status.h"
+#include "common/tool.h"
+#include "engine/run.h"
+#include "engine/tape.h"
+
+#include <sys/resource.h>
+
+enum { RANKS_BETWEEN_MEMORY_CHECKS = 256 };
+
+static void check_memory(struct run *run)
+{
+    struct rusage usage;
+    size_t limit = run->call->memory_limit;
+    if (limit && getrusage(RUSAGE_SELF, &usage) == 0 && (size_t)usage.ru_maxrss > limit >> 10)
+        run->status =
+            FAIL(STRATA_ERR_RESOURCE, "this call needs more than %zu MiB to simulate", limit >> 20);
+}
+
+static void plan_rank(struct run *run, const struct flight *flight, int rank, struct plan *plan)
+{
+    struct schedule schedule = run->result->schedule;
+    schedule.shape = *shape_on(run, rank);
+    run->status = schedule_plan(&schedule, &flight->fragment, rank, plan);
+    if (run->status != STRATA_OK)
+        return;
+    if (run->call->tamper)
+        run->call->tamper(plan, rank, flight->index, run->call->context);
+    check_bounds(run, &flight->fragment, rank, plan);
+    if (rank % RANKS_BETWEEN_MEMORY_CHECKS == 0 && run->status == STRATA_OK)
+        check_memory(run);
+}
+
+static void plan_node(struct run *run, struct flight *flight, const struct sbgp_group *node,
+                      struct plan *plans)
+{
+    const int *ranks = &run->result->schedule.tree->rank_at[node->first];
+    for (int i = 0; i < node->size && run->status == STRATA_OK; i++)
+        plan_rank(run, flight, ranks[i], &plans[i]);
+    if (run->status == STRATA_OK)
+        check_races(run, &flight->fragment, node, plans);
+    for (int i = 0; i < node->size; i++) {
+        struct cursor *cursor = &flight->cursors[ranks[i]];
+        cursor->flight = flight;
+        cursor->rank = ranks[i];
+        if (run->status == STRATA_OK)
+            cursor->next = cursor->tape = tape_of(&plans[i]);
+        plan_free(&plans[i]);
+    }
+}
+
+struct flight *flight_open(struct run *run)
+{
+    struct sim_result *result = run->result;
+    const struct sbgp_tree *tree = result->schedule.tree;
+    if (run->status != STRATA_OK ||
+        !schedule_next(&result->schedule, &run->latest, &result->unacknowledged))
+        return NULL;
+    if (run->latest.slot_bytes > run->call->topology->settings.buffer_size)
+        flaw(run, 0, "fragment %d needs slots of %zu bytes, which is more than a buffer",
+             result->fragments, run->latest.slot_bytes);
+
+    struct flight *flight =
+        allocate(1, sizeof *flight + (size_t)run->ranks * sizeof(struct cursor));
+    flight->fragment = run->latest;
+    flight->index = result->fragments++;
+    flight->unfinished = run->ranks;
+    run->flights = resize(run->flights, (size_t)result->fragments, sizeof(struct flight *));
+    run->flights[flight->index] = flight;
+
+    struct plan *plans = allocate((size_t)tree->largest_node, sizeof *plans);
+    for (int node = 0; node < tree->nodes && run->status == STRATA_OK; node++)
+        plan_node(run, flight, sbgp_node(tree, node), plans);
+    free(plans);
+    return run->status == STRATA_OK ? flight : NULL;
+}
+
+void flight_close(struct run *run, struct flight *flight)
+{
+    for (struct cursor *cursor = flight->cursors; cursor < flight->cursors + run->ranks; cursor++) {
+        for (int i = 0; i < cursor->publication_count; i++)
+            past_free(&cursor->publications[i].past);
+        free(cursor->publications);
+        free(cursor->tape);
+        past_free(&cursor->past);
+        past_free(&cursor->arrived);
+        map_free(&cursor->scratch);
+        map_free(&cursor->slot);
+    }
+    run->flights[flight->index] = NULL;
+    free(flight);
+}
