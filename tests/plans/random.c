@@ -65,7 +65,8 @@ static size_t pick_count(struct dice *dice, struct cluster *cluster,
         struct schedule schedule;
         shape.ordered = scenario->ordered;
         if (schedule_make(&cluster->topology, &shape, &schedule) != STRATA_OK ||
-            shape.bytes <= schedule.piece_bytes * (schedule_repeats(&schedule) ? MOST_FRAGMENTS : 2))
+            shape.bytes <=
+                schedule.piece_bytes * (schedule_repeats(&schedule) ? MOST_FRAGMENTS : 2))
             break;
     }
     return count;

@@ -26,9 +26,9 @@ enum { MAY_READ = 1, POLLS = 2 };
 struct member {
     const struct plan *plan;
     int rank, next;
-    int *clock;           /* by member: how many of its steps are known to be over */
-    int *published;       /* the clock at each of this member's publications */
-    int *stages;          /* of the same */
+    int *clock;     /* by member: how many of its steps are known to be over */
+    int *published; /* the clock at each of this member's publications */
+    int *stages;    /* of the same */
     int publication_count;
     unsigned char *peers; /* by member: MAY_READ and POLLS */
     int pollers;
