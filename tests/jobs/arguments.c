@@ -51,7 +51,8 @@ static void spoil_each_field(strata_team *team, strata_collective collective)
     SPOILED(type, 0);
     SPOILED(type, 999);
     SPOILED(type, STRATA_OPAQUE(0));
-    SPOILED(out, NULL);
+    if (collective != STRATA_EXSCAN)
+        SPOILED(out, NULL);
     if (collective != STRATA_BROADCAST)
         SPOILED(in, NULL);
     if (!has_in_blocks && !has_out_blocks)
@@ -60,8 +61,9 @@ static void spoil_each_field(strata_team *team, strata_collective collective)
         SPOILED(op, 0);
         SPOILED(op, 999);
         SPOILED(op, 0x7fffffff);
-        SPOILED(out, STRATA_IN_PLACE);
     }
+    if (collective_reduces(collective) && collective != STRATA_EXSCAN)
+        SPOILED(out, STRATA_IN_PLACE);
     if (collective <= STRATA_REDUCE ||
         (collective >= STRATA_GATHER && collective <= STRATA_SCATTERV)) {
         SPOILED(root, -1);

@@ -7,3 +7,13 @@ measure_dep = declare_dependency(
   ),
   include_directories: include_directories('..'),
 )
+
+bench_sources = files('main.c', 'options.c', 'setup.c')
+strata_bench = executable(
+  'strata-bench',
+  bench_sources,
+  dependencies: [measure_dep, strata_internal_dep],
+  install: true,
+  install_rpath: tool_rpath,
+)
+installed_tools += strata_bench
