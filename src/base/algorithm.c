@@ -83,6 +83,8 @@ enum family family_of(strata_collective collective)
     return (enum family)family;
 }
 
+strata_collective family_collective(enum family family) { return first_in_family[family]; }
+
 const char *family_name(enum family family) { return collectives[first_in_family[family]].name; }
 
 const char *algorithm_name(enum algorithm algorithm) { return algorithms[algorithm].name; }

@@ -47,6 +47,7 @@ struct algorithm_choice {
 };
 
 enum family family_of(strata_collective collective);
+strata_collective family_collective(enum family family); /* the one that it is named after */
 const char *family_name(enum family family);
 const char *algorithm_name(enum algorithm algorithm);
 bool family_offers(enum family family, enum algorithm algorithm);

@@ -22,3 +22,10 @@ if cc.get_id() == 'clang'
     build_by_default: false,
   )
 endif
+
+test(
+  'overrides',
+  executable('test_overrides', 'test_overrides.c', dependencies: [support_dep, strata_dep]),
+  suite: 'jobs',
+  timeout: 120,
+)
