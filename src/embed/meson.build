@@ -41,7 +41,7 @@ foreach abi, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
       embed_shared_sources,
       files('preload/collectives.c', 'preload/comms.c', 'preload/entry.c'),
       link_whole: large_counts,
-      link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'preload/exports.map', '-Wl,-z,undefs'],
+      link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'preload/exports.map'],
       link_depends: preload_exports,
       install: true,
       kwargs: preload_arguments,
