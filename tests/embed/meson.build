@@ -1,1 +1,85 @@
+# The differential test's generator and comparison. A host supplies issue().
+differential_sources = files('differential.c')
+scenario_sources = files('communicators.c', 'data.c', 'errors.c', 'scenarios.c')
+embed_tests_include = include_directories('.')
+
+# Each row is a suite, then check's arguments: the test, the MPI, the ranks on each host, and more.
+# Debian's MPICH spins without yielding, so it gets no more ranks than a small machine has cores.
+preload_tests = [
+  ['jobs', 'differential', 'ompi4', '4', '1600'],
+  ['jobs', 'differential', 'mpich4', '2', '1600'],
+  ['jobs', 'legal', 'ompi4', '4'],
+  ['jobs', 'legal', 'mpich4', '2'],
+  ['jobs', 'statistics', 'ompi4', '2'],
+  ['jobs', 'threads', 'ompi4', '2'],
+  ['jobs', 'reproducible', 'ompi4', '5'],
+  ['jobs', 'host-takes-over', 'mpich4', '2'],
+  ['jobs', 'wrong-abi', 'ompi4', '2'],
+  ['jobs', 'wrong-abi', 'mpich4', '2'],
+  ['jobs', 'no-mpi', 'ompi4', '1'],
+  ['jobs', 'no-mpi', 'mpich4', '1'],
+  ['jobs', 'exec', 'mpich4', '2'],
+  ['jobs', 'fortran', 'mpich4', '2'],
+  ['ci', 'differential', 'ompi4', '3+2', '800'],
+  ['ci', 'differential', 'ompi5', '3', '800'],
+  ['ci', 'differential', 'mpich5', '3', '800'],
+  ['ci', 'differential', 'impi', '3', '800'],
+  ['ci', 'legal', 'ompi4', '2+2'],
+  ['ci', 'scenarios', 'mpich4', '2', 'many'],
+  ['ci', 'spawn', 'ompi4', '2'],
+  ['ci', 'fortran', 'ompi4', '2'],
+  ['ci', 'mpi4py', 'ompi4', '3'],
+  ['ci', 'lammps', 'ompi4', '2+1'],
+  ['ci', 'imb', 'impi', '2'],
+  ['extended', 'scenarios', 'ompi4', '2', 'huge'],
+  ['extended', 'scenarios', 'mpich4', '2', 'huge'],
+  ['extended', 'host-takes-over', 'ompi4', '2+1'],
+  ['extended', 'mpi4py', 'ompi4', '2+1'],
+  ['extended', 'lammps', 'ompi4', '4'],
+  ['extended', 'hpcc', 'ompi4', '4'],
+  ['extended', 'hpcc', 'ompi4', '2+2'],
+  ['extended', 'imb', 'impi', '2+1'],
+]
+foreach mpi : ['ompi5', 'mpich5', 'impi']
+  preload_tests += [
+    ['extended', 'legal', mpi, '4'],
+    ['extended', 'legal', mpi, '2+1'],
+    ['extended', 'differential', mpi, '2+1', '800'],
+    ['extended', 'threads', mpi, '2'],
+  ]
+endforeach
+
+preload_test_programs = [shared_library('cudart', 'gpu_runtime.c')]
+foreach abi, mpi : mpi_dependencies
+  preload_test_programs += [
+    preload_libraries[abi],
+    executable('differential-' + abi, differential_sources, 'issue.c', dependencies: mpi),
+    executable(
+      'scenarios-' + abi,
+      scenario_sources,
+      dependencies: [mpi, dependency('threads')],
+    ),
+  ]
+endforeach
+
+foreach row : preload_tests
+  if (row[2].startswith('ompi') ? 'openmpi' : 'mpich') not in preload_libraries
+    continue
+  endif
+  words = []
+  foreach i : range(1, row.length())
+    words += row[i]
+  endforeach
+  test(
+    'preload ' + ' '.join(words),
+    files('check'),
+    args: [meson.project_build_root(), words],
+    env: {'SANITIZED': get_option('b_sanitize') == 'none' ? '' : '1'},
+    depends: preload_test_programs,
+    suite: [row[0], 'preload'],
+    is_parallel: false,
+    timeout: 240,
+  )
+endforeach
+
 subdir('component')

@@ -1,0 +1,23 @@
+/* Small MPI programs with known answers, run by name: scenarios NAME... */
+#ifndef EMBED_SCENARIO_H
+#define EMBED_SCENARIO_H
+
+#include "expect.h"
+
+#define WORLD MPI_COMM_WORLD
+
+struct scenario {
+    const char *name;
+    void (*run)(void);
+};
+
+/* Each list ends with an empty entry. */
+extern const struct scenario data_scenarios[], communicator_scenarios[], error_scenarios[];
+
+/* In MPI_COMM_WORLD. */
+extern int rank, ranks;
+
+/* Makes checked calls until the communicator has its team and its calls take the straight path. */
+void warm_up(MPI_Comm comm);
+
+#endif
