@@ -175,6 +175,28 @@ static void outlive_the_op(struct rank *self)
     CHECK_EQUAL(value, 40);
 }
 
+static void keep_right(const void *left, void *right, size_t count, strata_type type, void *context)
+{
+    (void)left, (void)right, (void)count, (void)type, (void)context;
+}
+
+/* A new op may get a freed one's handle, while the team remembers calls by their handles. */
+static void replace_the_op(struct rank *self)
+{
+    for (int round = 0; round < 70000; round++) {
+        int32_t value = self->rank;
+        strata_op op;
+        CHECK_OK(strata_op_create(round % 3 ? keep_right : keep_left, NULL, false, &op));
+        if (round < 3 || round % 256 == 0) {
+            CHECK_OK(strata_allreduce(self->world, &value, &value, 1, STRATA_INT32, op));
+            CHECK_EQUAL(value, round % 3 ? self->ranks - 1 : 0);
+        }
+        CHECK_OK(strata_op_free(op));
+    }
+}
+
+TEST(test_new_op_replaces_a_freed_one) { RUN_JOB(replace_the_op, .ranks = 2); }
+
 TEST(test_request_keeps_a_freed_op) { RUN_JOB(outlive_the_op, .ranks = 3); }
 
 TEST_MAIN(cmocka_unit_test(test_hundreds_outstanding),
@@ -182,4 +204,5 @@ TEST_MAIN(cmocka_unit_test(test_hundreds_outstanding),
           cmocka_unit_test(test_progress_call), cmocka_unit_test(test_progress_thread),
           cmocka_unit_test(test_waiter_moves_other_teams),
           cmocka_unit_test(test_freeing_completes_calls),
+          cmocka_unit_test(test_new_op_replaces_a_freed_one),
           cmocka_unit_test(test_request_keeps_a_freed_op))

@@ -38,18 +38,20 @@ TEST(test_one_node_needs_no_network) { RUN_JOB(stay_on_the_node, .ranks = 3, .ma
 static void measure_shared_memory(struct rank *self)
 {
     long neighbours = self->ranks / strata_team_nodes(self->world);
-    long before = footprint_now().shared_bytes;
+    struct footprint before = footprint_now();
     strata_team *team;
     CHECK_OK(strata_team_dup(self->world, NULL, &team));
     for (int round = 0; round < 10; round++)
         for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
             use(team, collective, 2);
-    check_at_most("shared bytes a rank after small calls",
-                  (footprint_now().shared_bytes - before) / neighbours, 64L * KIB);
+    long small = footprint_now().backed_bytes - before.backed_bytes;
+    CHECK(small > 0);
+    check_at_most("shared bytes a rank after small calls", small / neighbours, 64L * KIB);
+    CHECK(rank_barrier(self));
     for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
         use(team, collective, MIB / self->ranks);
     check_at_most("shared bytes a rank after large calls",
-                  (footprint_now().shared_bytes - before) / neighbours, MIB);
+                  (footprint_now().shared_bytes - before.shared_bytes) / neighbours, MIB);
 }
 
 TEST(test_shared_memory_of_a_team)

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <rdma/fabric.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -153,7 +154,8 @@ static int ranks_of_layout(const char *layout)
     return (int)ranks;
 }
 
-/* Loading libfabric takes 0.2 s, which the ranks of every later job then save. */
+/* Loading libfabric and its providers takes 0.3 s, which the ranks of every later job then save.
+ * It reads most of its FI_ variables now, so a test that needs one must set it before any job. */
 static void load_libfabric_once(void)
 {
     static void *library;
@@ -163,6 +165,16 @@ static void load_libfabric_once(void)
     for (int number = 1; number <= SIGSYS; number++)
         sigaction(number, NULL, &handlers[number]);
     library = dlopen("libfabric.so.1", RTLD_NOW);
+    __typeof__(fi_getinfo) *getinfo = NULL;
+    __typeof__(fi_freeinfo) *freeinfo = NULL;
+    struct fi_info *providers;
+    if (library) {
+        *(void **)&getinfo = dlsym(library, "fi_getinfo");
+        *(void **)&freeinfo = dlsym(library, "fi_freeinfo");
+    }
+    if (getinfo && freeinfo &&
+        getinfo(FI_VERSION(1, 5), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &providers) == 0)
+        freeinfo(providers);
     for (int number = 1; number <= SIGSYS; number++)
         sigaction(number, &handlers[number], NULL);
 }

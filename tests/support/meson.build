@@ -15,6 +15,7 @@ support_dep = declare_dependency(
       'venue.c',
     ),
     include_directories: internal_include,
+    dependencies: dependency('libfabric').partial_dependency(compile_args: true, includes: true),
   ),
   include_directories: [internal_include, include_directories('..')],
   dependencies: [cmocka, measure_dep, dependency('dl'), dependency('threads'), cc.find_library('m')],

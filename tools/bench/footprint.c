@@ -1,11 +1,15 @@
 #include "footprint.h"
 
+#include "base/util.h"
+
 #include <dirent.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static void count_descriptors(struct footprint *footprint)
 {
@@ -21,6 +25,21 @@ static void count_descriptors(struct footprint *footprint)
     closedir(folder);
 }
 
+static long backed_bytes(char *start, size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    unsigned char present[256];
+    long backed = 0;
+    for (size_t done = 0, part; done < bytes; done += part) {
+        part = min_size(bytes - done, sizeof present * page);
+        if (mincore(start + done, part, present) != 0)
+            break;
+        for (size_t i = 0; i < part / page; i++)
+            backed += present[i] & 1 ? (long)page : 0;
+    }
+    return backed;
+}
+
 static void count_mappings(struct footprint *footprint)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -30,8 +49,10 @@ static void count_mappings(struct footprint *footprint)
         unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
         footprint->mappings++;
         footprint->has_libfabric |= strstr(rest, "/libfabric.so") != NULL;
-        if (strncmp(rest, " rw-s", 5) == 0)
-            footprint->shared_bytes += (long)(end - start);
+        if (strncmp(rest, " rw-s", 5) != 0)
+            continue;
+        footprint->shared_bytes += (long)(end - start);
+        footprint->backed_bytes += backed_bytes((char *)start, end - start);
     }
     fclose(maps);
 }

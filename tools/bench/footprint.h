@@ -6,7 +6,8 @@
 
 struct footprint {
     long descriptors, sockets, mappings;
-    long shared_bytes; /* mapped shared and writable, resident or not */
+    long shared_bytes; /* mapped shared and writable */
+    long backed_bytes; /* the part of that which has memory behind it */
     long heap_bytes;   /* 0 under a sanitizer, whose allocator keeps no such count */
     bool has_libfabric;
 };

@@ -24,7 +24,7 @@ static strata_status print_row(const struct report *report, const char *what, do
                                struct footprint before, struct footprint after, int count)
 {
     double costs[] = {seconds * 1e6,
-                      (double)(after.shared_bytes - before.shared_bytes) / count /
+                      (double)(after.backed_bytes - before.backed_bytes) / count /
                           report->neighbours,
                       (double)(after.heap_bytes - before.heap_bytes) / count};
     TRY(strata_allreduce(report->world, costs, costs, COUNT_OF(costs), STRATA_FLOAT64, STRATA_MAX));
