@@ -4,7 +4,7 @@
 
 #include <strata.h>
 
-/* Connects to the launcher and fills in `host`. Its release callback disconnects. */
+/* Connects to the launcher and fills in `host`. Its release callback must be called. */
 strata_status boot_pmix_host(strata_host *host);
 
 #endif

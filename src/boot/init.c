@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Not SLURM_NTASKS, which a batch script has even when it runs one process. */
 static const struct {
@@ -18,6 +19,16 @@ static const struct {
     {"PALS_LOCAL_SIZE", "PALS"},
     {"FLUX_JOB_SIZE", "Flux"},
 };
+
+/* The variable's name ends in a protocol version. Without it PMIx would start as a singleton. */
+static bool pmix_is_offered(void)
+{
+    static const char prefix[] = "PMIX_SERVER_URI";
+    for (char **variable = environ; variable && *variable; variable++)
+        if (strncmp(*variable, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
 
 static int allgather_alone(const void *mine, void *all, size_t bytes, void *context)
 {
@@ -49,7 +60,7 @@ strata_status strata_init(const strata_options *options, strata_team **world)
     *world = NULL;
 
     strata_host host = STRATA_HOST_INIT;
-    TRY(getenv("PMIX_NAMESPACE") ? boot_pmix_host(&host) : lone_host(&host));
+    TRY(pmix_is_offered() ? boot_pmix_host(&host) : lone_host(&host));
     strata_status status = strata_init_hosted(&host, options, world);
     if (status != STRATA_OK && host.release)
         host.release(false, host.context);

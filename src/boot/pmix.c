@@ -1,17 +1,26 @@
-/* A host made of PMIx calls. PMIx counts its users, so an MPI library can share it. */
+/* A host made of PMIx calls. PMIx counts its users, so an MPI library can share it.
+ *
+ * A process cannot join its job a second time. So that a later strata_init or MPI_Init works, the
+ * connection outlives the last world, and ends when the process exits. */
 #include "base/status.h"
 #include "boot/boot.h"
 
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h> /* PMIx's headers use it without including it */
+#include <unistd.h>
 
 #include <pmix.h>
 
+enum { FETCH_SECONDS = 60 };
+
 static pmix_proc_t self;
 static uint32_t job_size;
+static pid_t connected; /* the process that connected, which a child of fork is not */
+static atomic_int worlds;
 
 /* The launcher keeps keys for the whole job, so no exchange reuses one, even in a later world. */
 static atomic_uint exchanges;
@@ -23,13 +32,6 @@ static pmix_proc_t process(pmix_rank_t rank)
     return named;
 }
 
-static pmix_info_t flag(const char *key)
-{
-    pmix_info_t info = {.value = {.type = PMIX_BOOL, .data.flag = true}};
-    (void)snprintf(info.key, sizeof info.key, "%s", key);
-    return info;
-}
-
 static bool publish(const char *key, const void *data, size_t bytes)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
@@ -38,11 +40,11 @@ static bool publish(const char *key, const void *data, size_t bytes)
 
 static bool fetch(pmix_rank_t rank, const char *key, void *data, size_t bytes)
 {
-    /* The fence brought everything here: a missing value is a failure, not one to wait for. */
-    pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+    /* Not PMIX_IMMEDIATE: with it, PRRTE's server overlooks what the fence collected. */
+    pmix_info_t limit = {.key = PMIX_TIMEOUT, .value = {PMIX_INT, .data.integer = FETCH_SECONDS}};
     pmix_proc_t owner = process(rank);
     pmix_value_t *value = NULL;
-    if (PMIx_Get(&owner, key, &immediate, 1, &value) != PMIX_SUCCESS)
+    if (PMIx_Get(&owner, key, &limit, 1, &value) != PMIX_SUCCESS)
         return false;
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == bytes;
     if (fits)
@@ -62,7 +64,7 @@ static int allgather(const void *mine, void *all, size_t bytes, void *context)
     /* A rank that cannot publish still fences, so that the others fail too instead of waiting. */
     bool good = publish(key, mine, bytes);
     pmix_proc_t everyone = process(PMIX_RANK_WILDCARD);
-    pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
     good &= PMIx_Fence(&everyone, 1, &collect, 1) == PMIX_SUCCESS;
     for (pmix_rank_t rank = 0; good && rank < job_size; rank++)
         good = fetch(rank, key, (char *)all + rank * bytes, bytes);
@@ -76,7 +78,14 @@ static void release(bool together, void *context)
     pmix_proc_t everyone = process(PMIX_RANK_WILDCARD);
     if (together)
         PMIx_Fence(&everyone, 1, NULL, 0);
-    PMIx_Finalize(NULL, 0);
+    worlds--;
+}
+
+/* A process that exits from inside a world does not sign off, so that the launcher ends the job. */
+static void disconnect(void)
+{
+    if (connected == getpid() && worlds == 0)
+        PMIx_Finalize(NULL, 0);
 }
 
 static strata_status learn_job_size(void)
@@ -95,20 +104,30 @@ static strata_status learn_job_size(void)
     return STRATA_OK;
 }
 
+static strata_status connect_to_launcher(void)
+{
+    pmix_status_t answer = PMIx_Init(&self, NULL, 0);
+    if (answer != PMIX_SUCCESS)
+        return FAIL(STRATA_ERR_HOST,
+                    "the environment names a PMIx launcher that does not answer: %s",
+                    PMIx_Error_string(answer));
+    strata_status status = learn_job_size();
+    if (status == STRATA_OK && atexit(disconnect) != 0)
+        status = FAIL_NO_MEMORY("an exit handler");
+    if (status == STRATA_OK)
+        connected = getpid();
+    else
+        PMIx_Finalize(NULL, 0);
+    return status;
+}
+
 strata_status boot_pmix_host(strata_host *host)
 {
-    pmix_status_t connected = PMIx_Init(&self, NULL, 0);
-    strata_status status =
-        connected == PMIX_SUCCESS
-            ? learn_job_size()
-            : FAIL(STRATA_ERR_HOST, "PMIX_NAMESPACE is set, but no PMIx launcher answers: %s",
-                   PMIx_Error_string(connected));
-    if (status != STRATA_OK) {
-        /* "Unreachable" leaves the library initialised, as a singleton. */
-        if (PMIx_Initialized())
-            PMIx_Finalize(NULL, 0);
-        return status;
-    }
+    if (connected && connected != getpid())
+        return FAIL(STRATA_ERR_HOST, "a child of fork cannot join its parent's job");
+    if (!connected)
+        TRY(connect_to_launcher());
+    worlds++;
     host->rank = (int)self.rank;
     host->ranks = (int)job_size;
     host->allgather = allgather;
