@@ -51,23 +51,16 @@ static strata_status open_objects(struct ofi_endpoint *endpoint, struct card *ca
     return STRATA_OK;
 }
 
-static void free_peer(struct peer *peer)
-{
-    for (struct ofi_transfer *left = TAILQ_FIRST(&peer->posted); left;
-         left = TAILQ_NEXT(left, link))
-        if (left->region)
-            fi_close(&left->region->fid);
-    stash_free(peer);
-    free(peer);
-}
-
 static void close_objects(struct ofi_endpoint *endpoint)
 {
+    if (endpoint->ep && endpoint->provider.tcp)
+        tcp_take_leave(endpoint);
     if (endpoint->ep)
-        fi_close(&endpoint->ep->fid);
+        transfer_close_all(endpoint);
     for (struct peer *peer = LIST_FIRST(&endpoint->known), *next; peer; peer = next) {
         next = LIST_NEXT(peer, known);
-        free_peer(peer);
+        stash_free(peer);
+        free(peer);
     }
     if (endpoint->av)
         fi_close(&endpoint->av->fid);
@@ -146,7 +139,7 @@ strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **
     *endpoint = NULL;
     memset(mine, 0, sizeof *mine);
     struct interface interface;
-    interface_choose(options, &interface);
+    interface_choose(options, interface_probe, &interface);
 
     for (bool rdma = true;; rdma = false) {
         struct card card;

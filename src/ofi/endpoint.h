@@ -106,7 +106,9 @@ void transfer_start(struct ofi_endpoint *endpoint, struct peer *peer,
                     struct ofi_transfer *transfer);
 void transfer_end(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int error);
 void transfer_read_completions(struct ofi_endpoint *endpoint);
-/* Cancels the posted receives. They, and the posted sends if they fail, will give `error`. */
+/* Closes the provider's endpoint, and fails every pending transfer. */
+void transfer_close_all(struct ofi_endpoint *endpoint);
+/* Cancels what is posted. Whatever then fails gives `error`. */
 void transfer_condemn(struct ofi_endpoint *endpoint, struct peer *peer, int error);
 
 /* stash.c */
@@ -134,5 +136,6 @@ bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer);
 bool tcp_may_resend(const struct ofi_transfer *send, int error);
 /* Resets the connection, so that the provider gives up its transfers. */
 bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer);
+void tcp_take_leave(struct ofi_endpoint *endpoint);
 
 #endif

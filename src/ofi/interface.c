@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <linux/ethtool.h>
-#include <linux/if_link.h>
 #include <linux/sockios.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,8 +15,6 @@
 #include <unistd.h>
 
 _Static_assert(sizeof(struct survey) == sizeof(struct ofi_survey), "a survey fills its bytes");
-
-static uint8_t bit_length(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
 static size_t address_bytes(int family) { return family == AF_INET ? 4 : 16; }
 
@@ -47,12 +44,9 @@ static bool in_subnet(const struct attachment *subnet, const struct attachment *
            (rest == 0 || (subnet->address[whole] ^ member->address[whole]) >> (8 - rest) == 0);
 }
 
-/* A link that has never received a byte is probably dead, however fast. Between equally fast ones
- * the busier wins: the launcher has just reached this rank over a link that works. */
 static int merit(const struct attachment *link)
 {
-    return (link->traffic > 0) << 24 | link->speed << 16 | link->traffic << 8 |
-           (link->family == AF_INET);
+    return link->speed << 1 | (link->family == AF_INET);
 }
 
 /* ---- Surveying this rank ---- */
@@ -60,9 +54,10 @@ static int merit(const struct attachment *link)
 /* False unless the entry is an address that other hosts could use. */
 static bool read_attachment(const struct ifaddrs *entry, struct attachment *link)
 {
-    const unsigned live = IFF_UP | IFF_RUNNING;
+    /* IFF_RUNNING follows the carrier up to a second late. */
+    enum { HAS_CARRIER = 1 << 16 }; /* IFF_LOWER_UP, which the C library's header lacks */
     const union ip_address *ip = (const void *)entry->ifa_addr;
-    if (!ip || !entry->ifa_netmask || (entry->ifa_flags & live) != live)
+    if (!ip || !entry->ifa_netmask || !(entry->ifa_flags & (IFF_RUNNING | HAS_CARRIER)))
         return false;
     int family = ip->any.sa_family;
     if (family != AF_INET && (family != AF_INET6 || IN6_IS_ADDR_LINKLOCAL(&ip->v6.sin6_addr)))
@@ -91,7 +86,7 @@ static bool is_wanted(const char *wanted, const char *name, const struct attachm
            inet_pton(link->family, text, subnet.address) == 1 && in_subnet(&subnet, link);
 }
 
-static uint8_t speed_of(const char *name)
+static uint16_t speed_of(const char *name)
 {
     struct ethtool_cmd query = {.cmd = ETHTOOL_GSET};
     struct ifreq request = {.ifr_data = (void *)&query};
@@ -102,27 +97,21 @@ static uint8_t speed_of(const char *name)
     bool known = ioctl(handle, SIOCETHTOOL, &request) == 0;
     close(handle);
     uint32_t speed = (uint32_t)query.speed_hi << 16 | query.speed;
-    return known && speed != (uint32_t)SPEED_UNKNOWN ? bit_length(speed) : 0;
+    return known && speed != (uint32_t)SPEED_UNKNOWN ? (uint16_t)(speed / 100) : 0;
 }
 
-static uint8_t traffic_of(const struct ifaddrs *entries, const char *name)
-{
-    size_t length = strcspn(name, ":"); /* eth0:1 is an alias of eth0 */
-    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
-        if (entry->ifa_data && strncmp(entry->ifa_name, name, length) == 0 &&
-            !entry->ifa_name[length])
-            return bit_length(((const struct rtnl_link_stats *)entry->ifa_data)->rx_bytes);
-    return 0;
-}
-
+/* Equals keep their order. */
 static void keep_if_good(struct survey *survey, struct attachment link)
 {
-    for (int i = 0; i < SURVEY_ATTACHMENTS && link.family; i++)
-        if (!survey->best[i].family || merit(&link) > merit(&survey->best[i])) {
-            struct attachment displaced = survey->best[i];
-            survey->best[i] = link;
-            link = displaced;
-        }
+    int place = 0;
+    while (place < SURVEY_ATTACHMENTS && survey->best[place].family &&
+           merit(&survey->best[place]) >= merit(&link))
+        place++;
+    if (place == SURVEY_ATTACHMENTS)
+        return;
+    memmove(&survey->best[place + 1], &survey->best[place],
+            (SURVEY_ATTACHMENTS - 1 - place) * sizeof link);
+    survey->best[place] = link;
 }
 
 static void collect(struct survey *survey, const struct ifaddrs *entries, const char *wanted)
@@ -133,7 +122,6 @@ static void collect(struct survey *survey, const struct ifaddrs *entries, const 
                                                         : !(entry->ifa_flags & IFF_LOOPBACK)))
             continue;
         link.speed = speed_of(entry->ifa_name);
-        link.traffic = traffic_of(entries, entry->ifa_name);
         keep_if_good(survey, link);
     }
 }
@@ -230,30 +218,60 @@ static struct attachment attachment_on(const struct attachment *subnet, struct s
     return (struct attachment){0};
 }
 
-/* The merit of a subnet is that of its worst link, or -1 if some rank is not on it. */
-static int subnet_merit(const struct ofi_options *options, const struct attachment *subnet)
+/* Says whether every rank is on the subnet, and gives it the speed of its slowest link. */
+static bool is_shared(const struct ofi_options *options, struct attachment *subnet)
 {
-    int worst = merit(subnet);
-    for (int rank = 0; rank < options->ranks && worst >= 0; rank++) {
+    for (int rank = 0; rank < options->ranks; rank++) {
         struct attachment link = attachment_on(subnet, survey_of(options, rank));
-        worst = link.family ? min_int(worst, merit(&link)) : -1;
+        if (!link.family)
+            return false;
+        subnet->speed = (uint16_t)min_int(subnet->speed, link.speed);
     }
-    return worst;
+    return true;
 }
 
-static struct attachment on_shared_subnet(const struct ofi_options *options)
+static union ip_address ip_of(const struct attachment *link)
+{
+    union ip_address ip;
+    memset(&ip, 0, sizeof ip);
+    ip.any.sa_family = link->family;
+    memcpy((void *)address_in(&ip), link->address, address_bytes(link->family));
+    return ip;
+}
+
+/* Lists the subnets that all ranks share, best first. */
+static int shared_subnets(const struct ofi_options *options, struct survey *shared)
 {
     struct survey first = survey_of(options, 0);
-    struct attachment chosen = {0};
-    int best = -1;
+    int count = 0;
     for (int i = 0; i < SURVEY_ATTACHMENTS && first.best[i].family; i++) {
-        int worth = subnet_merit(options, &first.best[i]);
-        if (worth > best && !is_duplicated(options, &first, &first.best[i])) {
-            best = worth;
-            chosen = attachment_on(&first.best[i], survey_of(options, options->rank));
+        struct attachment subnet = first.best[i];
+        if (is_shared(options, &subnet) && !is_duplicated(options, &first, &subnet)) {
+            keep_if_good(shared, subnet);
+            count++;
         }
     }
-    return chosen;
+    return count;
+}
+
+/* A link can be up, and on the right subnet, and still lead nowhere. */
+static struct attachment on_shared_subnet(const struct ofi_options *options, probe_fn *probe)
+{
+    struct survey shared = {0};
+    struct survey mine = survey_of(options, options->rank);
+    int count = shared_subnets(options, &shared);
+    for (int rank = 0; rank < options->ranks && count > 1; rank++) {
+        struct survey other = survey_of(options, rank);
+        if (!apart(&mine, &other))
+            continue;
+        union ip_address targets[SURVEY_ATTACHMENTS];
+        for (int i = 0; i < count; i++) {
+            struct attachment link = attachment_on(&shared.best[i], other);
+            targets[i] = ip_of(&link);
+        }
+        return attachment_on(&shared.best[probe(targets, count)], mine);
+    }
+    return count ? attachment_on(&shared.best[0], mine) : (struct attachment){0};
 }
 
 /* For routed networks. Rank 0's choice sets the address family. */
@@ -267,15 +285,16 @@ static struct attachment best_unique(const struct ofi_options *options, int rank
     return (struct attachment){0};
 }
 
-static struct attachment choose(const struct ofi_options *options, struct interface *chosen)
+static struct attachment choose(const struct ofi_options *options, probe_fn *probe,
+                                struct interface *chosen)
 {
     chosen->loopback = all_share_loopback(options);
     if (chosen->loopback && !*options->settings->interface) {
         chosen->reason = "all ranks are on one host";
         return (struct attachment){.family = AF_INET, .address = {127, 0, 0, 1}};
     }
-    struct attachment link = on_shared_subnet(options);
-    chosen->reason = "it is on the best subnet that all ranks share";
+    struct attachment link = on_shared_subnet(options, probe);
+    chosen->reason = "it is on the fastest working subnet that all ranks share";
     if (link.family)
         return link;
     chosen->routed = true;
@@ -298,14 +317,13 @@ static void find_name(struct interface *chosen, const struct attachment *link, c
     freeifaddrs(entries);
 }
 
-void interface_choose(const struct ofi_options *options, struct interface *chosen)
+void interface_choose(const struct ofi_options *options, probe_fn *probe, struct interface *chosen)
 {
     memset(chosen, 0, sizeof *chosen);
-    struct attachment link = choose(options, chosen);
+    struct attachment link = choose(options, probe, chosen);
     if (!link.family)
         return;
-    chosen->ip.any.sa_family = link.family;
-    memcpy((void *)address_in(&chosen->ip), link.address, address_bytes(link.family));
+    chosen->ip = ip_of(&link);
     find_name(chosen, &link, options->settings->interface);
     if (chosen->named)
         chosen->reason = "STRATA_INTERFACE names it";

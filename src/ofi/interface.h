@@ -1,4 +1,4 @@
-/* Which IP interface a rank uses. The choice is a pure function of all ranks' surveys. */
+/* Which IP interface a rank uses. All ranks choose by the same surveys. */
 #ifndef OFI_INTERFACE_H
 #define OFI_INTERFACE_H
 
@@ -13,10 +13,15 @@ union ip_address {
     struct sockaddr_in6 v6;
 };
 
+static inline in_port_t *port_of(union ip_address *ip)
+{
+    return ip->any.sa_family == AF_INET ? &ip->v4.sin_port : &ip->v6.sin6_port;
+}
+
 /* One address of a live interface. */
 struct attachment {
     uint8_t family, prefix;
-    uint8_t speed, traffic; /* bits in the link's Mbit/s, and in the count of bytes it received */
+    uint16_t speed; /* in 100 Mbit/s; 0 if unknown */
     uint8_t address[16];
 };
 
@@ -37,7 +42,12 @@ struct interface {
     bool named;    /* STRATA_INTERFACE asked for it */
 };
 
-void interface_choose(const struct ofi_options *options, struct interface *chosen);
+/* Gives the index of the first of these addresses whose host answers, or 0 if none does. */
+typedef int probe_fn(const union ip_address *targets, int count);
+probe_fn interface_probe;
+
+/* `probe` is asked only when the ranks share several subnets. */
+void interface_choose(const struct ofi_options *options, probe_fn *probe, struct interface *chosen);
 
 /* Writes the names of the live interfaces, for an error message. */
 void interface_list(char *text, size_t capacity);

@@ -8,6 +8,7 @@ core_sources += files(
   'endpoint.c',
   'interface.c',
   'library.c',
+  'probe.c',
   'provider.c',
   'stash.c',
   'tcp.c',

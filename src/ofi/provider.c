@@ -203,12 +203,12 @@ strata_status ofi_preview(const struct settings *settings, char *text, size_t ca
     memset(mine.bytes + offsetof(struct survey, stack), 0, sizeof(uint64_t));
     struct ofi_options options = {.settings = settings, .ranks = 1, .surveys = &mine};
     struct interface interface;
-    interface_choose(&options, &interface);
+    interface_choose(&options, interface_probe, &interface);
     if (!interface.named)
         interface.reason = "it is this host's best link";
     if (interface.ip.any.sa_family == AF_UNSPEC) {
         options.one_host = true;
-        interface_choose(&options, &interface);
+        interface_choose(&options, interface_probe, &interface);
         interface.reason = "this host has no other";
     }
 

@@ -15,10 +15,12 @@
 #include <dirent.h>
 #include <limits.h>
 #include <linux/sock_diag.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 enum {
     FRESH_ROOM = 16 << 10,  /* Linux's initial send buffer */
@@ -26,10 +28,9 @@ enum {
     RESERVED_ROOM = 8 << 10 /* for the provider's own acknowledgements */
 };
 
-static in_port_t *port_of(union ip_address *ip)
-{
-    return ip->any.sa_family == AF_INET ? &ip->v4.sin_port : &ip->v6.sin6_port;
-}
+enum { PLUG_BYTES = 256, PLUG_HEADER_BYTES = 24 };
+
+static const double closing_patience = 1;
 
 static bool same_end(const union ip_address *a, const union ip_address *b)
 {
@@ -249,4 +250,32 @@ bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer)
         return false;
     shutdown(connection->socket, SHUT_RDWR);
     return true;
+}
+
+/* ---- Closing ---- */
+
+static bool still_sending(const struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    int unacknowledged = 0;
+    return has_socket(endpoint, peer) &&
+           ioctl(peer->connection.socket, SIOCOUTQ, &unacknowledged) == 0 &&
+           unacknowledged > PLUG_BYTES + PLUG_HEADER_BYTES;
+}
+
+/* When `net` reads the end of a stream, it drops the small messages that it was keeping for later
+ * receives. So each stream ends in a plug that is too long to keep and that no receive matches:
+ * the peer reads past it only after stashing all that came before. */
+void tcp_take_leave(struct ofi_endpoint *endpoint)
+{
+    static const char plug[PLUG_BYTES];
+    uint64_t tag = hash_word(0, endpoint->cards[endpoint->rank].salt) & endpoint->tag_mask;
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
+        if (peer->connection.greeted && (peer->connection.socket < 0 || has_socket(endpoint, peer)))
+            fi_tsend(endpoint->ep, plug, sizeof plug, NULL, peer->address, tag, NULL);
+
+    /* Closing a socket with unread data in it discards what it has yet to deliver. */
+    double deadline = seconds_now() + closing_patience;
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
+        while (still_sending(endpoint, peer) && seconds_now() < deadline)
+            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
 }

@@ -355,7 +355,7 @@ static void fail_all(struct ofi_endpoint *endpoint, struct transfers *list, int 
 }
 
 /* The one way that libfabric promises to let go of a buffer. */
-static void close_for_good(struct ofi_endpoint *endpoint)
+void transfer_close_all(struct ofi_endpoint *endpoint)
 {
     fi_close(&endpoint->ep->fid);
     endpoint->ep = NULL;
@@ -373,8 +373,7 @@ void transfer_condemn(struct ofi_endpoint *endpoint, struct peer *peer, int erro
     for (struct ofi_transfer *each = TAILQ_FIRST(&peer->posted); each;
          each = TAILQ_NEXT(each, link)) {
         each->error = each->error ? each->error : error;
-        if (each->kind != TRANSFER_SEND)
-            fi_cancel(&endpoint->ep->fid, each->context);
+        fi_cancel(&endpoint->ep->fid, each->context);
     }
 }
 
@@ -391,12 +390,11 @@ static void abandon_posted(struct ofi_endpoint *endpoint, struct peer *peer,
                            struct ofi_transfer *transfer)
 {
     transfer->error = ERROR_ABANDONED;
-    if (transfer->kind == TRANSFER_RECEIVE)
-        fi_cancel(&endpoint->ep->fid, transfer->context);
+    fi_cancel(&endpoint->ep->fid, transfer->context);
     if (ends_within(endpoint, transfer, abandon_patience))
         return;
     if (!sever(endpoint, peer) || !ends_within(endpoint, transfer, sever_patience))
-        close_for_good(endpoint);
+        transfer_close_all(endpoint);
 }
 
 void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
