@@ -5,3 +5,7 @@ if yardstick_mpi.found()
 endif
 
 executable('kernels', 'kernels.c', dependencies: strata_internal_dep)
+
+if pmix.found()
+  executable('socket-floor', 'socket-floor.c', dependencies: strata_internal_dep)
+endif

@@ -1,0 +1,44 @@
+/* An endpoint for each rank of a forked job, on loopback, and messages that can be checked. */
+#ifndef TESTS_OFI_NET_H
+#define TESTS_OFI_NET_H
+
+#include "ofi/ofi.h"
+#include "support/job.h"
+
+/* STRATA_PROVIDER for the jobs that follow. */
+extern const char *net_provider;
+
+/* For fields of struct job. */
+#define RUN_NET(function, ...) RUN_JOB(function, .manual = true, .seconds = 30, __VA_ARGS__)
+
+/* Opens the endpoint of a world of one, as far as it gets. */
+strata_status net_open_alone(const char *provider, const char *interface,
+                             struct ofi_endpoint **endpoint, struct ofi_address *address);
+
+struct ofi_endpoint *net_open(const struct rank *self, bool threads);
+
+/* Polls until every rank has come here. */
+void net_barrier(const struct rank *self, struct ofi_endpoint *endpoint);
+void net_close(const struct rank *self, struct ofi_endpoint *endpoint);
+void net_poll_for(struct ofi_endpoint *endpoint, double seconds);
+
+/* Its bytes follow from its tag, and guard bytes follow them. */
+struct message {
+    struct ofi_transfer transfer;
+    uint64_t tag;
+    size_t bytes;
+    bool incoming;
+    unsigned char data[];
+};
+
+struct message *net_send(struct ofi_endpoint *endpoint, int peer, uint64_t tag, size_t bytes);
+struct message *net_receive(struct ofi_endpoint *endpoint, int peer, uint64_t tag, size_t bytes);
+enum ofi_state net_wait(struct ofi_endpoint *endpoint, const struct message *message);
+
+/* Waits for the message, checks that it is done and right, and frees it. */
+void net_finish(struct ofi_endpoint *endpoint, struct message *message);
+
+/* One small message each way. */
+void net_exchange(struct ofi_endpoint *endpoint, int peer, uint64_t tag);
+
+#endif

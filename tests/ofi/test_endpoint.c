@@ -1,0 +1,290 @@
+/* Opening an endpoint: what it leaves alone, how it fails, and whom it keeps out. */
+#include "net.h"
+
+#include "base/util.h"
+#include "ofi/endpoint.h"
+#include "support/unit.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static struct ofi_endpoint *endpoint;
+static struct ofi_address address;
+
+static int entries_in(const char *path)
+{
+    DIR *directory = opendir(path);
+    CHECK(directory);
+    int count = 0;
+    while (readdir(directory))
+        count++;
+    closedir(directory);
+    return count;
+}
+
+static uint64_t environment_hash(void)
+{
+    uint64_t hash = 0;
+    for (char **entry = environ; *entry; entry++)
+        hash = hash_bytes(hash, *entry, strlen(*entry) + 1);
+    return hash;
+}
+
+static void own_handler(int number) { (void)number; }
+
+static void load_quietly(struct rank *self)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        signal(signals[i], i % 2 ? own_handler : SIG_DFL);
+    uint64_t environment = environment_hash();
+    int threads = entries_in("/proc/self/task");
+    CHECK(getenv("LD_PRELOAD") || !dlopen("libfabric.so.1", RTLD_NOLOAD | RTLD_LAZY));
+
+    endpoint = net_open(self, false);
+    net_exchange(endpoint, 0, 1);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        CHECK(signal(signals[i], SIG_DFL) == (i % 2 ? own_handler : SIG_DFL));
+    CHECK(environment == environment_hash());
+    CHECK_EQUAL(entries_in("/proc/self/task"), threads);
+    ofi_close(endpoint);
+}
+
+TEST(handlers_environment_and_threads_stay_as_they_were) { RUN_NET(load_quietly, .ranks = 1); }
+
+static void expect_refusal(const char *provider, const char *interface, const char *words)
+{
+    assert_int_equal(net_open_alone(provider, interface, &endpoint, &address), STRATA_ERR_NETWORK);
+    assert_null(endpoint);
+    if (!strstr(strata_last_error(), words))
+        fail_msg("\"%s\" is not in \"%s\"", words, strata_last_error());
+}
+
+TEST(bad_names_are_explained)
+{
+    expect_refusal("carrier-pigeon", "lo", "STRATA_PROVIDER=carrier-pigeon");
+    expect_refusal("udp", "lo", "STRATA_PROVIDER=udp");
+    expect_refusal("", "nosuch0", "STRATA_INTERFACE=nosuch0");
+    expect_refusal("tcp", "nosuch0", "lo 127.0.0.1/8");
+    expect_refusal("", "127.0.0.0/33", "STRATA_INTERFACE=127.0.0.0/33");
+}
+
+TEST(an_interface_is_named_or_given_by_subnet)
+{
+    static const char *const names[] = {"lo", "127.0.0.0/9"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        assert_int_equal(net_open_alone("", names[i], &endpoint, &address), STRATA_OK);
+        assert_string_equal(ofi_describe(endpoint)->interface, "lo");
+        assert_non_null(strstr(ofi_describe(endpoint)->reason, "STRATA_INTERFACE names it"));
+        assert_true(endpoint->provider.tcp && !endpoint->provider.registers);
+        ofi_close(endpoint);
+    }
+}
+
+TEST(the_preview_names_provider_interface_and_reasons)
+{
+    static const struct settings settings = {.provider = "tcp:register", .interface = "lo"};
+    char text[256];
+    assert_int_equal(ofi_preview(&settings, text, sizeof text), STRATA_OK);
+    assert_memory_equal(text, "tcp", 3);
+    assert_non_null(strstr(text, " on lo: the provider because STRATA_PROVIDER names it"));
+}
+
+static void meet_a_stranger(struct rank *self)
+{
+    static struct settings settings;
+    struct ofi_survey surveys[2] = {0};
+    struct ofi_address addresses[2];
+    struct ofi_options options = {&settings, self->rank, 2, surveys, .one_host = true};
+    CHECK_OK(ofi_open(&options, &endpoint, &address));
+    if (self->rank == 1)
+        memcpy(address.bytes + offsetof(struct card, provider), "verbs", sizeof "verbs");
+    self->host.allgather(&address, addresses, sizeof address, self->host.context);
+    CHECK_STATUS(ofi_meet(endpoint, addresses), STRATA_ERR_NETWORK);
+    CHECK_ERROR_SAYS("rank 1 chose verbs");
+    ofi_close(endpoint);
+}
+
+TEST(different_providers_fail_on_every_rank) { RUN_NET(meet_a_stranger, .ranks = 2); }
+
+/* ---- Failing each step in turn; the linker routes these calls here ---- */
+
+static int calls_until_failure;
+
+static bool fails_now(void)
+{
+    errno = ENOMEM;
+    return calls_until_failure > 0 && --calls_until_failure == 0;
+}
+
+#define FALLIBLE(type, name, failure, parameters, arguments)                                       \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters { return fails_now() ? (failure) : __real_##name arguments; }
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+FALLIBLE(void *, calloc, NULL, (size_t count, size_t size), (count, size))
+FALLIBLE(char *, strdup, NULL, (const char *text), (text))
+FALLIBLE(int, getifaddrs, -1, (struct ifaddrs * *entries), (entries))
+FALLIBLE(int, socket, -1, (int family, int type, int protocol), (family, type, protocol))
+FALLIBLE(ssize_t, getrandom, -1, (void *data, size_t bytes, unsigned flags), (data, bytes, flags))
+// NOLINTEND(bugprone-macro-parentheses)
+
+static __typeof__(fi_dupinfo) *real_dupinfo;
+
+static struct fi_info *fallible_dupinfo(const struct fi_info *info)
+{
+    return fails_now() ? NULL : real_dupinfo(info);
+}
+
+/* Says whether it opened. If so it must work, and if not it must say why. */
+static bool judge_opening(strata_status status)
+{
+    if (status != STRATA_OK) {
+        CHECK(!endpoint && *strata_last_error());
+        return false;
+    }
+    CHECK_OK(ofi_meet(endpoint, &address));
+    net_exchange(endpoint, 0, 1);
+    ofi_close(endpoint);
+    return true;
+}
+
+static void fail_each_call(struct rank *self)
+{
+    (void)self;
+    CHECK_OK(library_load());
+    real_dupinfo = libfabric.dupinfo;
+    libfabric.dupinfo = fallible_dupinfo;
+    int descriptors = entries_in("/proc/self/fd");
+    int failures = 0;
+    for (int call = 1, left = 0; left == 0; call++) {
+        calls_until_failure = call;
+        strata_status status = net_open_alone("", "lo", &endpoint, &address);
+        left = calls_until_failure;
+        calls_until_failure = 0;
+        failures += !judge_opening(status);
+        CHECK(status == STRATA_OK || left == 0);
+        CHECK_EQUAL(entries_in("/proc/self/fd"), descriptors);
+    }
+    CHECK(failures >= 6);
+}
+
+TEST(each_call_of_set_up_can_fail) { RUN_NET(fail_each_call, .ranks = 1); }
+
+static void run_out_of_descriptors(struct rank *self)
+{
+    (void)self;
+    struct rlimit usual;
+    CHECK_OK(library_load());
+    CHECK_EQUAL(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    int descriptors = entries_in("/proc/self/fd");
+    struct rlimit tight = {0, usual.rlim_max};
+    for (bool opened = false; !opened; tight.rlim_cur++) {
+        check_doing("opening with %d descriptors", (int)tight.rlim_cur);
+        CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &tight), 0);
+        strata_status status = net_open_alone("", "", &endpoint, &address);
+        CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &usual), 0);
+        if (status != STRATA_OK)
+            CHECK_ERROR_SAYS("many open files");
+        opened = judge_opening(status);
+        CHECK_EQUAL(entries_in("/proc/self/fd"), descriptors);
+    }
+}
+
+TEST(descriptors_can_run_out_at_any_step) { RUN_NET(run_out_of_descriptors, .ranks = 1); }
+
+static void connect_without_descriptors(struct rank *self)
+{
+    endpoint = net_open(self, false);
+    struct rlimit usual;
+    CHECK_EQUAL(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    if (self->rank == 0) {
+        CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}), 0);
+        struct message *messages[] = {net_send(endpoint, 1, 1, 8), net_receive(endpoint, 1, 1, 8)};
+        for (size_t i = 0; i < COUNT_OF(messages); i++) {
+            CHECK_EQUAL(net_wait(endpoint, messages[i]), OFI_FAILED);
+            CHECK(strstr(ofi_failure(&messages[i]->transfer), "Too many open files"));
+            free(messages[i]);
+        }
+        CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    }
+    net_close(self, endpoint);
+}
+
+TEST(a_connection_without_a_descriptor_fails) { RUN_NET(connect_without_descriptors, .ranks = 2); }
+
+/* ---- Strangers ---- */
+
+static int send_stray_bytes(uint64_t seed, size_t bytes)
+{
+    unsigned char junk[4096];
+    for (size_t i = 0; i < bytes; i++)
+        junk[i] = seed % 4 == 0 ? 0 : seed % 4 == 1 ? 0xff : (unsigned char)hash_word(seed, i);
+    if (seed % 4 == 3)
+        junk[0] = 3; /* the provider's version byte, so that it reads on */
+    int stray = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in port;
+    memcpy(&port, endpoint->cards[endpoint->rank].name, sizeof port);
+    CHECK_EQUAL(connect(stray, (struct sockaddr *)&port, sizeof port), 0);
+    CHECK_EQUAL(send(stray, junk, bytes, MSG_NOSIGNAL), bytes);
+    return stray;
+}
+
+static void suffer_stray_bytes(struct rank *self)
+{
+    static const size_t lengths[] = {0, 1, 31, 32, 40, 300, 4096};
+    endpoint = net_open(self, false);
+    for (uint64_t round = 0; round < 4 * COUNT_OF(lengths); round++) {
+        struct message *receive = net_receive(endpoint, !self->rank, round, 64);
+        int stray = send_stray_bytes(round, lengths[round / 4]);
+        net_poll_for(endpoint, 0.001);
+        net_finish(endpoint, net_send(endpoint, !self->rank, round, 64));
+        net_finish(endpoint, receive);
+        close(stray);
+    }
+    net_close(self, endpoint);
+}
+
+TEST(stray_bytes_do_no_harm) { RUN_NET(suffer_stray_bytes, .ranks = 2); }
+
+/* Rank 2 plays another job, whose address book gives it our rank 0's port. */
+static void suffer_another_job(struct rank *self)
+{
+    static const char wrong[64] = "from another job";
+    struct ofi_transfer intrusion;
+    endpoint = net_open(self, false);
+    struct message *receive = self->rank == 0 ? net_receive(endpoint, 1, 5, sizeof wrong) : NULL;
+    if (self->rank == 2) {
+        endpoint->cards[0].salt++;
+        ofi_send(endpoint, &intrusion, 0, 5, wrong, sizeof wrong);
+        while (ofi_state(&intrusion) == OFI_PENDING)
+            ofi_progress(endpoint);
+    }
+    net_barrier(self, endpoint);
+    net_poll_for(endpoint, 0.02);
+    if (self->rank < 2)
+        net_finish(endpoint, receive ? receive : net_send(endpoint, 0, 5, sizeof wrong));
+    net_close(self, endpoint);
+}
+
+TEST(another_jobs_message_matches_nothing) { RUN_NET(suffer_another_job, .ranks = 3); }
+
+/* The first test needs a process that has not loaded libfabric. */
+TEST_MAIN(cmocka_unit_test(handlers_environment_and_threads_stay_as_they_were),
+          cmocka_unit_test(bad_names_are_explained),
+          cmocka_unit_test(an_interface_is_named_or_given_by_subnet),
+          cmocka_unit_test(the_preview_names_provider_interface_and_reasons),
+          cmocka_unit_test(different_providers_fail_on_every_rank),
+          cmocka_unit_test(each_call_of_set_up_can_fail),
+          cmocka_unit_test(descriptors_can_run_out_at_any_step),
+          cmocka_unit_test(a_connection_without_a_descriptor_fails),
+          cmocka_unit_test(stray_bytes_do_no_harm),
+          cmocka_unit_test(another_jobs_message_matches_nothing))

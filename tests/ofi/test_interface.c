@@ -1,0 +1,113 @@
+/* The choice of an interface, from made-up surveys. Nothing is sent. */
+#include "ofi/interface.h"
+#include "support/unit.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+static struct attachment fast(const char *address, int prefix, int speed)
+{
+    struct attachment link = {
+        .family = strchr(address, ':') ? AF_INET6 : AF_INET, .prefix = prefix, .speed = speed};
+    assert_int_equal(inet_pton(link.family, address, link.address), 1);
+    return link;
+}
+
+static struct attachment plain(const char *address, int prefix)
+{
+    return fast(address, prefix, 10);
+}
+
+/* No host answers on 10.66.0.0/16. */
+static int pretend_to_probe(const union ip_address *targets, int count)
+{
+    assert_true(count > 1);
+    for (int i = 0; i < count; i++)
+        if (ntohl(targets[i].v4.sin_addr.s_addr) >> 16 != (10 << 8 | 66))
+            return i;
+    return 0;
+}
+
+static void expect(const struct survey surveys[2], bool one_host, const char *first,
+                   const char *second)
+{
+    static const struct settings settings;
+    struct ofi_options options = {
+        .settings = &settings, .ranks = 2, .surveys = (const void *)surveys, .one_host = one_host};
+    for (; options.rank < 2; options.rank++) {
+        struct interface chosen;
+        char text[INET6_ADDRSTRLEN];
+        interface_choose(&options, pretend_to_probe, &chosen);
+        assert_string_equal(ip_text(&chosen.ip, text), options.rank ? second : first);
+    }
+}
+
+TEST(one_network_stack_means_loopback)
+{
+    struct survey surveys[] = {{7, {plain("10.0.0.1", 24)}}, {7, {plain("10.0.0.1", 24)}}};
+    expect(surveys, true, "127.0.0.1", "127.0.0.1");
+    expect(surveys, false, "127.0.0.1", "127.0.0.1");
+}
+
+TEST(unknown_stacks_leave_it_to_the_caller)
+{
+    struct survey surveys[] = {{0, {plain("10.0.0.1", 24)}}, {0, {plain("10.0.0.2", 24)}}};
+    expect(surveys, true, "127.0.0.1", "127.0.0.1");
+    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+}
+
+TEST(containers_on_one_host_do_not_share_loopback)
+{
+    struct survey surveys[] = {{1, {plain("172.17.0.2", 16)}}, {3, {plain("172.17.0.3", 16)}}};
+    expect(surveys, true, "172.17.0.2", "172.17.0.3");
+}
+
+TEST(a_subnet_that_one_rank_lacks_is_passed_over)
+{
+    struct survey surveys[] = {{1, {fast("10.1.0.1", 23, 17), plain("10.0.0.1", 24)}},
+                               {3, {fast("10.1.2.1", 23, 17), plain("10.0.0.2", 24)}}};
+    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+    surveys[1].best[0] = fast("10.1.1.1", 23, 17);
+    expect(surveys, false, "10.1.0.1", "10.1.1.1");
+}
+
+TEST(an_address_that_both_hosts_have_is_passed_over)
+{
+    struct survey surveys[] = {{1, {fast("172.17.0.1", 16, 14), plain("10.0.0.1", 24)}},
+                               {3, {fast("172.17.0.1", 16, 14), plain("10.0.0.2", 24)}}};
+    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+    surveys[1].best[1] = plain("10.9.0.2", 24);
+    expect(surveys, false, "10.0.0.1", "10.9.0.2");
+    surveys[0].best[1] = surveys[1].best[1] = (struct attachment){0};
+    expect(surveys, false, "no address", "no address");
+}
+
+TEST(a_subnet_is_as_fast_as_its_slowest_link)
+{
+    struct survey surveys[] = {{1, {fast("10.1.0.1", 24, 1000), plain("10.0.0.1", 24)}},
+                               {3, {plain("10.0.0.2", 24), fast("10.1.0.2", 24, 1)}}};
+    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+}
+
+TEST(a_fast_subnet_that_does_not_answer_is_passed_over)
+{
+    struct survey surveys[] = {{1, {fast("10.66.0.1", 24, 1000), plain("10.0.0.1", 24)}},
+                               {3, {fast("10.66.0.2", 24, 1000), plain("10.0.0.2", 24)}}};
+    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+}
+
+TEST(a_routed_job_keeps_to_one_family)
+{
+    struct survey surveys[] = {{1, {plain("fd00:1::1", 64)}},
+                               {3, {plain("10.0.0.2", 24), plain("fd00:2::1", 64)}}};
+    expect(surveys, false, "fd00:1::1", "fd00:2::1");
+}
+
+TEST_MAIN(cmocka_unit_test(one_network_stack_means_loopback),
+          cmocka_unit_test(unknown_stacks_leave_it_to_the_caller),
+          cmocka_unit_test(containers_on_one_host_do_not_share_loopback),
+          cmocka_unit_test(a_subnet_that_one_rank_lacks_is_passed_over),
+          cmocka_unit_test(an_address_that_both_hosts_have_is_passed_over),
+          cmocka_unit_test(a_subnet_is_as_fast_as_its_slowest_link),
+          cmocka_unit_test(a_fast_subnet_that_does_not_answer_is_passed_over),
+          cmocka_unit_test(a_routed_job_keeps_to_one_family))
