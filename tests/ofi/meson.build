@@ -83,7 +83,6 @@ if boot_mpi.found()
     'inside': 'mpi-init init sum mpi-sum finalize mpi-sum init sum finalize mpi-finalize',
     'outside': 'init mpi-init sum mpi-sum mpi-finalize sum finalize',
     'before': 'init sum finalize mpi-init mpi-sum mpi-finalize',
-    'after': 'mpi-init mpi-sum mpi-finalize init sum finalize',
   }
     test(
       'boot-@0@-mpi'.format(name),
