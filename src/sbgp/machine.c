@@ -57,6 +57,25 @@ static strata_status load_synthetic(hwloc_topology_t topology, const char *descr
         description);
 }
 
+/* hwloc 2.9 crashes on an object that has a set but not its complete form, as in a file typed by
+ * hand, and it accepts sets with no end. */
+static bool has_sound_sets(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    char *tag = NULL;
+    size_t capacity = 0;
+    bool sound = true;
+    while (file && sound && getdelim(&tag, &capacity, '>', file) > 0)
+        sound = !strstr(tag, "<object") ||
+                ((!strstr(tag, "cpuset") || strstr(tag, "complete_cpuset")) &&
+                 (!strstr(tag, "nodeset") || strstr(tag, "complete_nodeset")) &&
+                 !strstr(tag, "cpuset=\"0xf...f"));
+    free(tag);
+    if (file)
+        fclose(file);
+    return sound;
+}
+
 static strata_status load_xml(hwloc_topology_t topology, const char *path)
 {
     struct stat file;
@@ -66,6 +85,11 @@ static strata_status load_xml(hwloc_topology_t topology, const char *path)
     if (!S_ISREG(file.st_mode) || file.st_size > XML_BYTES)
         return FAIL(STRATA_ERR_SETTING, "HWLOC_XMLFILE: %.300s is not a file of at most %d MiB",
                     path, XML_BYTES >> 20);
+    if (!has_sound_sets(path))
+        return FAIL(STRATA_ERR_SETTING,
+                    "HWLOC_XMLFILE: an object in %.300s has an endless cpuset, or lacks its "
+                    "complete_cpuset or complete_nodeset; export the file with lstopo",
+                    path);
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (hwloc_topology_set_xml(topology, path) == 0 && hwloc_topology_load(topology) == 0)
         return STRATA_OK;

@@ -29,3 +29,10 @@ test(
   suite: 'jobs',
   timeout: 120,
 )
+test(
+  'overrides across hosts',
+  find_program('across-hosts'),
+  args: [launch.full_path(), strata_bench],
+  suite: 'ci',
+  timeout: 180,
+)

@@ -106,6 +106,15 @@ TEST(a_description_that_hwloc_cannot_read_is_refused)
         setenv("HWLOC_XMLFILE", file_holding(texts[i], strlen(texts[i])), 1);
         assert_refused(start(4, "LAYOUT=1x2x2", NULL, NULL), "HWLOC_XMLFILE: hwloc cannot read");
     }
+    static const char *const unsound[] = {
+        "<object type=\"Machine\" cpuset=\"0x1\">",
+        "<object cpuset=\"0x1\" complete_cpuset=\"0x1\" nodeset=\"0x1\">",
+        "<object cpuset=\"0xf...f\" complete_cpuset=\"0xf...f\">",
+    };
+    for (size_t i = 0; i < COUNT_OF(unsound); i++) {
+        setenv("HWLOC_XMLFILE", file_holding(unsound[i], strlen(unsound[i])), 1);
+        assert_refused(start(1, NULL, NULL, NULL), "export the file with lstopo");
+    }
     setenv("HWLOC_SYNTHETIC", "pakage:2", 1);
     assert_refused(start(1, NULL, NULL, NULL), "HWLOC_SYNTHETIC: hwloc cannot read 'pakage:2'");
 }
