@@ -4,7 +4,7 @@
 mpi_run=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/mpi-run
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cd "$work"
+cd "$work" || exit
 
 # Only rank 0 keeps statistics, so it takes the general path while the others take the straight one.
 export STRATA_STATS=1
