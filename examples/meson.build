@@ -1,1 +1,7 @@
 hello = executable('hello', 'hello.c', dependencies: strata_dep)
+
+libm = cc.find_library('m', required: false)
+self_checking_examples = {
+  'cg': executable('cg', 'cg.c', dependencies: [strata_dep, libm]),
+  'sample-sort': executable('sample_sort', 'sample_sort.c', dependencies: strata_dep),
+}
