@@ -1,0 +1,256 @@
+/* The slot and bank protocol of one team on one node: src/bcol/basesmuma/ring.[ch], driven as in
+ * src/ml/executor.c and steps.h. Names are those of the C code.
+ *
+ * Spin tries every interleaving of every sequence of FRAGMENTS fragments, cut into calls in every
+ * way. It checks that each read finds the data of its own call, fragment and stage, and that every
+ * mate finishes. Fragment numbers are bytes, and wrap during the run.
+ *
+ * Memory is sequentially consistent, which release and acquire give to these accesses. Removing
+ * one of them allows the reordering that it forbids. The network is left out: to this protocol it
+ * is a cursor that stalls, and any cursor here may stall for any time. Signatures are exact
+ * here; in C they are hashes, of which a flag holds 32 bits. At most 3 mates and 3 cursors. */
+
+#define SLOTS (BANKS * PER_BANK)
+#define STAGES 2
+#define FIRST_FRAGMENT 254
+
+/* Compile with -DWITHOUT=NAME to remove one guard. */
+#define BANK_CLAIM 1     /* sm_claim_bank waits for the bank's last readers */
+#define WHOLE_BANK 2     /* ... until they are past its last slot, not just its first */
+#define WRAPPING 3       /* ... and compares by signed difference */
+#define EARLIER_CALLS 4  /* a flag vouches only for the mate's earlier calls */
+#define FINISH_IN_ORDER 5
+#define DEPTH_LIMIT 6    /* no more cursors than slots */
+#define STAMP_FRAGMENT 7
+#define STAMP_SIGNATURE 8
+#define STAGE_REACHED 9  /* a reader waits for its stage */
+#define STAGE_PASSED 10  /* ... and takes a later one too */
+#define FLAG_RELEASE 11
+#define FLAG_ACQUIRE 12
+#define DONE_RELEASE 13
+#ifndef WITHOUT
+#define WITHOUT 0
+#endif
+#define WITH(guard) (WITHOUT != guard)
+
+/* With -DMISMATCH=1, mate 0 may make another call than the rest, after which they may hang. */
+#ifndef MISMATCH
+#define MISMATCH 0
+#endif
+
+#define CURSORS (DEPTH > SLOTS && WITH(DEPTH_LIMIT) -> SLOTS : DEPTH)
+#define NUMBER(index) ((FIRST_FRAGMENT + (index)) % 256)
+#define HAS_REACHED(done, goal) \
+    (WITH(WRAPPING) -> ((done) - (goal) + 256) % 256 < 128 : (done) >= (goal))
+
+/* ---- Plans: who reads whom at each stage. An owner also reads back what it wrote. ---- */
+
+mtype = { FAN_OUT, FAN_IN, EXCHANGE, STRIPED };
+
+typedef Fragment {
+    mtype shape;
+    byte root;
+    bit ends_call
+};
+Fragment plan[FRAGMENTS]; /* chosen by the first mate to get there, and cleared by the last */
+byte finishers[FRAGMENTS];
+
+#define WRITES(f, stage, owner) \
+    (plan[f].shape == STRIPED || stage == 0 && \
+     (plan[f].shape == EXCHANGE || (plan[f].shape == FAN_OUT) == (owner == plan[f].root)))
+#define READS(f, stage, reader, owner) \
+    (WRITES(f, stage, owner) && \
+     (plan[f].shape != FAN_IN || reader == plan[f].root || reader == owner))
+
+/* Cursor c counts through the stages. Each has a write, a publish, and an await and a read for
+ * every mate; the steps that a plan lacks are passed over. */
+#define STAGE_STEPS (2 + 2 * MATES)
+#define END (STAGES * STAGE_STEPS)
+#define STAGE(c) (step[c] / STAGE_STEPS)
+#define KIND(c) (step[c] % STAGE_STEPS)
+#define PEER(c) ((me + KIND(c) / 2) % MATES)
+#define IS_WRITE(c) (KIND(c) == 0)
+#define IS_PUBLISH(c) (KIND(c) == 1)
+#define IS_AWAIT(c) (KIND(c) >= 2 && KIND(c) % 2 == 0)
+#define IS_READ(c) (KIND(c) >= 2 && KIND(c) % 2 == 1)
+#define F(c) (oldest + c)
+#define IN_PLAN(c) \
+    (KIND(c) < 2 -> WRITES(F(c), STAGE(c), me) \
+                  : READS(F(c), STAGE(c), me, PEER(c)) && (IS_READ(c) || PEER(c) != me))
+
+/* ---- Shared memory ---- */
+
+typedef Slot {
+    byte signature, fragment, stage; /* the flag, which is one word; stages count from 1 */
+    byte data[STAGES]
+};
+Slot slot[MATES * SLOTS];
+byte done[MATES] = FIRST_FRAGMENT;
+
+#define SLOT_OF(c, owner) slot[(owner) * SLOTS + F(c) % SLOTS]
+#define VALUE(c) (16 * signature + F(c))
+
+/* ---- One mate ---- */
+
+#define THEIRS(c) SLOT_OF(c, PEER(c))
+#define PUBLISHED(c) \
+    ((THEIRS(c).signature == signature || !WITH(STAMP_SIGNATURE)) && \
+     (THEIRS(c).fragment == NUMBER(F(c)) || !WITH(STAMP_FRAGMENT)) && \
+     (THEIRS(c).stage > (WITH(STAGE_REACHED) -> STAGE(c) : 0)) && \
+     (THEIRS(c).stage <= STAGE(c) + 1 || WITH(STAGE_PASSED)))
+
+#define NEXT (oldest + in_flight)
+#define BANK (NEXT % SLOTS / PER_BANK)
+#define LAST_USE_END NUMBER(NEXT - SLOTS + (WITH(WHOLE_BANK) -> PER_BANK : 1))
+#define IS_READER(mate) (mate < MATES && readers[BANK] >> mate & 1 && WITH(BANK_CLAIM))
+#define KNOWN_FINISHED(mate) HAS_REACHED(known_done[mate % MATES], LAST_USE_END)
+#define FINISHED(mate) \
+    (!IS_READER(mate) || KNOWN_FINISHED(mate) || HAS_REACHED(done[mate % MATES], LAST_USE_END))
+#define SM_READY (NEXT % PER_BANK != 0 || FINISHED(0) && FINISHED(1) && FINISHED(2))
+
+inline pass_over_absent_steps(c)
+{
+    do
+    :: step[c] < END && !IN_PLAN(c) -> step[c]++
+    :: else -> break
+    od
+}
+
+inline choose_plan()
+{
+    if
+    :: plan[NEXT].shape != 0
+    :: else ->
+        if
+        :: plan[NEXT].shape = EXCHANGE
+        :: plan[NEXT].shape = STRIPED
+        :: plan[NEXT].shape = FAN_OUT; select(i : 0 .. MATES - 1); plan[NEXT].root = i
+        :: plan[NEXT].shape = FAN_IN; select(i : 0 .. MATES - 1); plan[NEXT].root = i
+        fi;
+        if
+        :: plan[NEXT].ends_call = true
+        :: plan[NEXT].ends_call = false
+        fi
+    fi
+}
+
+inline begin_call()
+{
+    if
+    :: more
+    :: else ->
+        first_fragment = NUMBER(NEXT);
+        if
+        :: signature = (signature > FRAGMENTS -> FRAGMENTS : 0) + NEXT + 1
+        :: MISMATCH && me == 0 -> signature = FRAGMENTS + NEXT + 1
+        fi
+    fi
+}
+
+inline sm_claim_bank()
+{
+    for (i : 0 .. MATES - 1) {
+        if
+        :: IS_READER(i) && !KNOWN_FINISHED(i) -> known_done[i] = done[i]
+        :: else
+        fi
+    }
+    readers[BANK] = 0
+}
+
+inline start_fragment()
+{
+    if
+    :: NEXT % PER_BANK == 0 -> sm_claim_bank()
+    :: else
+    fi;
+    for (i : 0 .. MATES - 1) { /* sm_take_slot */
+        readers[BANK] = readers[BANK] | (i != me && READS(NEXT, 0, i, me)) << i
+    }
+    more = !plan[NEXT].ends_call;
+    pass_over_absent_steps(in_flight);
+    in_flight++;
+    i = 0
+}
+
+inline sm_publish(c)
+{
+    SLOT_OF(c, me).signature = signature;
+    SLOT_OF(c, me).fragment = NUMBER(F(c));
+    SLOT_OF(c, me).stage = STAGE(c) + 1
+}
+
+inline check_read(c) { assert(THEIRS(c).data[STAGE(c)] == VALUE(c)) }
+
+inline run_step(c)
+{
+    if
+    :: IS_WRITE(c) -> SLOT_OF(c, me).data[STAGE(c)] = VALUE(c)
+    :: IS_PUBLISH(c) -> sm_publish(c)
+    :: IS_AWAIT(c) -> known_done[PEER(c)] = (WITH(EARLIER_CALLS) -> first_fragment : NUMBER(F(c)))
+    :: IS_READ(c) -> check_read(c)
+    fi;
+    step[c]++;
+    pass_over_absent_steps(c);
+    if
+    :: step[c] == END && !WITH(FINISH_IN_ORDER) -> done[me] = NUMBER(F(c) + 1)
+    :: else
+    fi
+}
+
+#define RUNS(c) (c < in_flight && step[c] < END)
+
+/* A step, or one of the reorderings that a missing guard allows. */
+inline advance(c)
+{
+    if
+    :: d_step { RUNS(c) && (!IS_AWAIT(c) || PUBLISHED(c)) -> run_step(c) }
+    :: d_step { !WITH(FLAG_RELEASE) && RUNS(c) && IS_WRITE(c) -> sm_publish(c) }
+    :: d_step { !WITH(FLAG_ACQUIRE) && RUNS(c) && IS_AWAIT(c) -> check_read(c) }
+    :: d_step { !WITH(DONE_RELEASE) && RUNS(0) && IS_READ(0) -> done[me] = NUMBER(oldest + 1) }
+    fi
+}
+
+inline sm_finish()
+{
+    done[me] = NUMBER(oldest + 1);
+    finishers[oldest]++;
+    if
+    :: finishers[oldest] == MATES ->
+        plan[oldest].shape = 0;
+        plan[oldest].root = 0;
+        plan[oldest].ends_call = 0
+    :: else
+    fi;
+    oldest++;
+    in_flight--;
+    for (i : 0 .. DEPTH - 1) {
+        step[i] = step[i + 1]
+    }
+    i = 0
+}
+
+active [MATES] proctype mate()
+{
+    byte me = _pid, i;
+    byte oldest, in_flight, step[DEPTH + 1]; /* the cursors, oldest first */
+    byte signature, first_fragment;
+    bool more; /* the call has more fragments */
+    byte known_done[MATES] = FIRST_FRAGMENT, readers[BANKS];
+
+    do
+    :: atomic {
+        NEXT < FRAGMENTS && in_flight < CURSORS && (more || in_flight == 0) && SM_READY ->
+        choose_plan();
+        begin_call();
+        d_step { start_fragment() }
+    }
+    :: advance(0)
+    :: advance(1)
+#if DEPTH > 2
+    :: advance(2)
+#endif
+    :: d_step { in_flight > 0 && step[0] == END -> sm_finish() }
+    :: oldest == FRAGMENTS -> break
+    od
+}
