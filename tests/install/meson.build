@@ -1,0 +1,16 @@
+test('header', find_program('header'), suite: 'unit')
+test('layers', find_program('layers'), suite: 'unit')
+
+# An instrumented library cannot be linked by its pkg-config flags alone.
+if get_option('b_sanitize') == 'none' and not get_option('b_coverage') and pmix.found()
+  test(
+    'installed',
+    find_program('installed'),
+    args: [meson.project_build_root(), get_option('prefix')],
+    suite: 'ci',
+    timeout: 300,
+  )
+  test('subproject', find_program('subproject'), suite: 'ci', timeout: 600)
+  test('abi', find_program('../../packaging/abi/check'), suite: 'ci', timeout: 600)
+  test('packages', find_program('packages'), suite: 'extended', timeout: 3600)
+endif

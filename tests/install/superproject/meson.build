@@ -1,0 +1,3 @@
+project('user', 'c')
+strata = dependency('strata', allow_fallback: true)
+executable('hosted', 'hosted.c', dependencies: strata)
