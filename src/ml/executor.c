@@ -218,6 +218,17 @@ int executor_awaited(const strata_team *team)
     return team_rank_of(team, cursor->transfers[cursor->transfers_ended].peer);
 }
 
+const struct ofi_transfer *executor_failed_transfer(const strata_team *team)
+{
+    for (int age = 0; age < team->executor.active; age++) {
+        const struct cursor *cursor = cursor_at(&team->executor, age);
+        for (int i = cursor->transfers_ended; i < cursor->transfers_started; i++)
+            if (ofi_state(&cursor->transfers[i]) == OFI_FAILED)
+                return &cursor->transfers[i];
+    }
+    return NULL;
+}
+
 void executor_abandon(strata_team *team)
 {
     struct executor *executor = &team->executor;

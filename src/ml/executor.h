@@ -52,6 +52,9 @@ bool executor_run_quick(strata_team *team, struct route *route, const void *in, 
 /* The team rank that the oldest fragment is waiting for, or -1. */
 int executor_awaited(const strata_team *team);
 
+/* A transfer in flight that has failed, or NULL. */
+const struct ofi_transfer *executor_failed_transfer(const strata_team *team);
+
 /* Drops all fragments in flight. No buffer is touched afterwards. */
 void executor_abandon(strata_team *team);
 

@@ -9,6 +9,7 @@
 
 #include "ml/mail.h"
 #include "ml/task.h"
+#include "ml/watch.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -252,7 +253,8 @@ static void agree(const struct correspondence *mail, const struct family_tree *t
 static struct correspondence correspondence_for(const struct charter *charter,
                                                 const struct team_settings *settings)
 {
-    struct correspondence mail = {charter->world, settings, charter->subject, 0};
+    struct correspondence mail = {charter->world, settings, charter->subject, 0,
+                                  charter->after_call ? charter->parent : NULL};
     double patience = charter->world->settings.connect_timeout;
     for (int i = 0; i < charter->count; i++)
         mail.subject = hash_word(mail.subject, (uint64_t)member(charter, i));
@@ -275,8 +277,11 @@ strata_status team_found(const struct charter *charter, strata_team **made)
     note(&letter, world, choose_settings(charter, &letter));
     struct correspondence mail = correspondence_for(charter, &letter.settings);
 
+    watch_count_founding(world, mail.subject, +1);
     if (letter.status == STRATA_OK)
         note(&letter, world, build(charter, &tree, &letter, &team));
+    if (letter.status == STRATA_OK && team)
+        note(&letter, world, watch_team_open(team, mail.subject));
     if (tree.mate > 0)
         hear(&mail, tree.parent, TURN_MEMORY, &letter);
     if (letter.status == STRATA_OK && team)
@@ -289,6 +294,7 @@ strata_status team_found(const struct charter *charter, strata_team **made)
 
     if (letter.status != STRATA_OK || !team) {
         team_destroy(team);
+        watch_count_founding(world, mail.subject, -1);
         if (letter.author == world->host.rank)
             return FAIL(letter.status, "%s", letter.explanation);
         return FAIL(letter.status, "world rank %d on %s: %s", letter.author,
@@ -298,6 +304,7 @@ strata_status team_found(const struct charter *charter, strata_team **made)
     world_lock(world);
     LIST_INSERT_HEAD(&world->teams, team, in_world);
     world_unlock(world);
+    watch_count_founding(world, mail.subject, -1);
     *made = team;
     return STRATA_OK;
 }

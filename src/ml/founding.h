@@ -6,11 +6,12 @@
 
 struct charter {
     struct world *world;
-    const strata_team *parent; /* NULL for the world team */
-    const int *ranks;          /* in the parent; NULL for all of them */
+    strata_team *parent; /* NULL for the world team */
+    const int *ranks;    /* in the parent; NULL for all of them */
     int count;
     uint64_t subject; /* tells this founding from others among the same ranks */
     const strata_team_options *options;
+    bool after_call; /* the members have just made a call on the parent */
 };
 
 /* The list must be valid, and hold the caller. */

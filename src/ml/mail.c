@@ -32,9 +32,8 @@ static uint64_t address_of(const struct correspondence *mail, int sender, int re
 
 struct vigil {
     const struct correspondence *mail;
-    int peer;
+    struct watch_wait wait;
     struct waiter waiter;
-    double checked;
     strata_status verdict;
 };
 
@@ -46,22 +45,22 @@ static bool keep_waiting(struct vigil *vigil)
     if (vigil->verdict != STRATA_OK)
         return false;
     double waited = waiter_pause(world, &vigil->waiter);
-    if (waited - vigil->checked < WATCH_INTERVAL)
+    if (waited - vigil->wait.waited < WATCH_INTERVAL)
         return true;
-    vigil->checked = waited;
+    vigil->wait.waited = waited;
     world_lock(world);
-    vigil->verdict = watch_mail_stalled(world, vigil->mail->settings, vigil->peer, waited);
+    vigil->verdict = watch_mail_stalled(vigil->mail, &vigil->wait);
     world_unlock(world);
 
     double deadline = vigil->mail->network_deadline;
     if (vigil->verdict == STRATA_OK && deadline > 0 && seconds_now() > deadline &&
-        !world_is_local(world, vigil->peer)) {
+        !world_is_local(world, vigil->wait.peer)) {
         const struct ofi_description *network = ofi_describe(world->endpoint);
         vigil->verdict =
             FAIL(STRATA_ERR_NETWORK,
                  "cannot reach rank %d on %s through interface %s (provider %s) within "
                  "%g s; choose another with STRATA_INTERFACE",
-                 vigil->peer, world_host_name(world, vigil->peer), network->interface,
+                 vigil->wait.peer, world_host_name(world, vigil->wait.peer), network->interface,
                  network->provider, world->settings.connect_timeout);
     }
     return true;
@@ -87,22 +86,22 @@ static struct tray *seize_tray(struct vigil *vigil, struct tray *outbox, uint64_
 static strata_status await_transfer(struct vigil *vigil, struct ofi_transfer *transfer)
 {
     struct world *world = vigil->mail->world;
-    while (ofi_state(transfer) == OFI_PENDING) {
+    vigil->wait.transfer = transfer;
+    while (ofi_state(transfer) != OFI_DONE) {
         ofi_progress(world->endpoint);
-        if (ofi_state(transfer) == OFI_PENDING && !keep_waiting(vigil)) {
+        if (ofi_state(transfer) != OFI_DONE && !keep_waiting(vigil)) {
             ofi_abandon(world->endpoint, transfer);
             return vigil->verdict;
         }
     }
-    return ofi_state(transfer) == OFI_DONE ? STRATA_OK
-                                           : watch_transfer_failed(world, NULL, transfer);
+    return STRATA_OK;
 }
 
 strata_status mail_send(const struct correspondence *mail, int peer, int turn, const void *letter,
                         size_t bytes)
 {
     struct world *world = mail->world;
-    struct vigil vigil = {.mail = mail, .peer = peer};
+    struct vigil vigil = {.mail = mail, .wait.peer = peer};
     uint64_t address = address_of(mail, world->host.rank, peer, turn);
     if (!world_is_local(world, peer)) {
         struct ofi_transfer transfer;
@@ -124,7 +123,7 @@ strata_status mail_receive(const struct correspondence *mail, int peer, int turn
                            size_t bytes)
 {
     struct world *world = mail->world;
-    struct vigil vigil = {.mail = mail, .peer = peer};
+    struct vigil vigil = {.mail = mail, .wait.peer = peer};
     uint64_t address = address_of(mail, peer, world->host.rank, turn);
     if (!world_is_local(world, peer)) {
         struct ofi_transfer transfer;

@@ -12,6 +12,7 @@ struct correspondence {
     const struct team_settings *settings; /* for how long to wait */
     uint64_t subject;                     /* only letters on the same subject meet */
     double network_deadline;              /* when not 0, on the clock of seconds_now */
+    strata_team *parent; /* if members come from a call on it, which may fail on some of them */
 };
 
 size_t mail_outbox_bytes(void);

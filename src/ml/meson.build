@@ -24,6 +24,10 @@ core_sources += files(
   'team.c',
   'topology.c',
   'waiter.c',
-  'watch.c',
+  'watch/account.c',
+  'watch/lifeline.c',
+  'watch/roll.c',
+  'watch/talk.c',
+  'watch/watch.c',
   'world.c',
 )

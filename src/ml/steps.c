@@ -1,7 +1,5 @@
 #include "ml/steps.h"
 
-#include "ml/watch.h"
-
 static bool streams_to(const strata_team *team, const struct step *step)
 {
     return team->executor.route->streams && step->to.space == SPACE_OUT;
@@ -69,16 +67,11 @@ void step_transfer(strata_team *team, struct cursor *cursor, const struct step *
     team->executor.bytes_sent += step->bytes;
 }
 
-bool step_wait(strata_team *team, struct cursor *cursor)
+bool step_wait(struct cursor *cursor)
 {
-    for (; cursor->transfers_ended < cursor->transfers_started; cursor->transfers_ended++) {
-        const struct ofi_transfer *transfer = &cursor->transfers[cursor->transfers_ended];
-        enum ofi_state state = ofi_state(transfer);
-        if (state == OFI_FAILED && team->failure == STRATA_OK)
-            team_fail(team, watch_transfer_failed(team->world, team, transfer));
-        if (state != OFI_DONE)
+    for (; cursor->transfers_ended < cursor->transfers_started; cursor->transfers_ended++)
+        if (ofi_state(&cursor->transfers[cursor->transfers_ended]) != OFI_DONE)
             return false;
-    }
     cursor->transfers_started = cursor->transfers_ended = 0;
     return true;
 }

@@ -12,8 +12,8 @@ void step_reduce_many(const strata_team *team, const struct cursor *cursor,
 void step_divide(const strata_team *team, const struct cursor *cursor, const struct step *step);
 void step_transfer(strata_team *team, struct cursor *cursor, const struct step *step);
 
-/* Returns whether every transfer has ended well. One that has not fails the team. */
-bool step_wait(strata_team *team, struct cursor *cursor);
+/* Returns whether every transfer has ended well. The watch explains one that has failed. */
+bool step_wait(struct cursor *cursor);
 
 static inline char *address_of(const struct cursor *cursor, const struct span *span)
 {
@@ -74,7 +74,7 @@ static inline __attribute__((always_inline)) void run_steps(strata_team *team,
         } else if (step->kind == STEP_REDUCE) {
             step_reduce(team, cursor, step);
         } else if (step->kind == STEP_WAIT) {
-            if (!step_wait(team, cursor))
+            if (!step_wait(cursor))
                 break;
         } else if (step->kind == STEP_DIVIDE) {
             step_divide(team, cursor, step);

@@ -43,7 +43,8 @@ static int count_ballots(struct ballot *ballots, int size, int color, int *ranks
 static strata_status found_from(strata_team *parent, const int *ranks, int count,
                                 const strata_team_options *options, strata_team **team)
 {
-    struct charter charter = {parent->world, parent, ranks, count, parent->signature, options};
+    struct charter charter = {parent->world,     parent,  ranks, count,
+                              parent->signature, options, true};
     return team_found(&charter, team);
 }
 
@@ -127,6 +128,6 @@ strata_status strata_team_create(strata_team *parent, const int *ranks, int coun
         return FAIL(STRATA_ERR_ARGUMENT, "%s: ranks is NULL", __func__);
     TRY(check_list(parent, ranks, count));
     struct charter charter = {parent->world, parent, ranks, count, hash_word(parent->id, tag),
-                              options};
+                              options,       false};
     return team_found(&charter, team);
 }

@@ -1,35 +1,64 @@
-/* The watch: turns a wait that will not end into a report or an error. */
+/* The watch: turns a wait that will not end into a report or an error.
+ *
+ * It runs only in a rank that has waited for a while, and then answers for all its teams and for
+ * the other ranks of its node. Mates read each other's notes in shared memory; between nodes,
+ * questions and answers go by the lifeline. */
 #ifndef ML_WATCH_H
 #define ML_WATCH_H
 
+#include "ml/mail.h"
 #include "ml/team.h"
+
+#include <netinet/in.h>
 
 /* Ranks exchange it at start-up: no pointer, and no uninitialised byte. */
 struct watch_address {
-    uint64_t unused;
+    uint64_t secret;  /* which every datagram to this rank must carry */
+    uint64_t started; /* tells the process from a later one with the same id */
+    union watch_ip {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } ip;
+    uint16_t ports[2];
 };
 
 /* Called once the world has its peers and its endpoint, if any; watch_meet then gets every rank's
  * address. watch_close is due in any state. */
 strata_status watch_open(struct world *world, struct watch_address *mine);
-strata_status watch_meet(struct world *world, const struct watch_address *addresses);
+void watch_meet(struct world *world, const struct watch_address *addresses);
 void watch_close(struct world *world);
+
+/* A firewall can refuse datagrams just as the host of a dead rank does. If any rank has met a
+ * refusal by the end of start-up, when all are alive, all must ignore refusals from then on. */
+bool watch_was_refused(struct world *world);
+void watch_ignore_refusals(struct world *world);
+
+/* Called with +1 and then -1 around the making of a team. */
+void watch_count_founding(struct world *world, uint64_t subject, int change);
+
+strata_status watch_team_open(strata_team *team, uint64_t subject);
+void watch_team_close(strata_team *team);
 
 /* Called by the team's driver, about every 20 ms while it gets nowhere. An error fails the team,
  * unless one more try gets it further. The world's lock is held. */
 strata_status watch_team_stalled(strata_team *team, double waited);
 
-/* The same, while a team is being made and a world rank's letter is awaited. */
-strata_status watch_mail_stalled(struct world *world, const struct team_settings *settings,
-                                 int peer, double waited);
-
-/* Explains a transfer that failed. `team` is NULL while one is being made. */
-strata_status watch_transfer_failed(struct world *world, strata_team *team,
-                                    const struct ofi_transfer *transfer);
-
 /* Called once, by the driver, when the team has failed here; with or without the world's lock. */
 void watch_team_failed(strata_team *team);
 
-void watch_team_close(strata_team *team);
+/* The rank whose death failed the team, or -1. */
+int watch_dead_rank(const strata_team *team);
+
+/* A wait for one peer. Start it zeroed, but for the first two fields. */
+struct watch_wait {
+    int peer;                            /* a world rank */
+    const struct ofi_transfer *transfer; /* or NULL */
+    double waited, ask_at, warned_at, broken_at;
+    unsigned questions;
+};
+
+/* As watch_team_stalled, while a team is being made and a letter is awaited. */
+strata_status watch_mail_stalled(const struct correspondence *mail, struct watch_wait *wait);
 
 #endif

@@ -201,7 +201,7 @@ static strata_status meet_peers(struct startup *startup)
                        mail_outbox_bytes()));
     if (world->endpoint)
         TRY(ofi_meet(world->endpoint, startup->addresses));
-    TRY(watch_meet(world, startup->watch_addresses));
+    watch_meet(world, startup->watch_addresses);
     return world->settings.progress_thread ? progress_thread_start(world) : STRATA_OK;
 }
 
@@ -223,7 +223,13 @@ static strata_status start(struct startup *startup, const strata_options *option
     TRY(assembly_share(assembly, meet_peers(startup), NULL, 0));
     struct charter charter = {
         .world = world, .count = world->host.ranks, .subject = startup->nonce};
-    return assembly_share(assembly, team_found(&charter, &world->team), NULL, 0);
+    status = team_found(&charter, &world->team);
+    bool refused = watch_was_refused(world);
+    TRY(assembly_share(assembly, status, &refused, sizeof refused));
+    for (int rank = 0; rank < world->host.ranks; rank++)
+        if (*(const bool *)assembly_record(assembly, rank))
+            watch_ignore_refusals(world);
+    return STRATA_OK;
 }
 
 strata_status strata_init_hosted(const strata_host *host, const strata_options *options,
@@ -284,6 +290,9 @@ strata_status strata_finalize(strata_team *world_team)
     strata_host host = world->host;
     for (strata_team *team = LIST_FIRST(&world->teams); team; team = LIST_NEXT(team, in_world))
         requests_drain(team);
+    /* So that a rank that still waits in one of them learns why. */
+    while (LIST_FIRST(&world->teams) != world_team)
+        team_destroy(LIST_FIRST(&world->teams));
     /* Nobody closes a connection that another rank still needs. */
     strata_status status = strata_barrier(world_team);
     world_destroy(world);

@@ -1,0 +1,101 @@
+/* What the parts of the watch share. The world's lock guards it, unless a comment says otherwise.
+ */
+#ifndef ML_WATCH_STATE_H
+#define ML_WATCH_STATE_H
+
+#include "ml/watch/account.h"
+#include "ml/watch/lifeline.h"
+
+enum { KEEPSAKES = 16, ROLL_NAMES = 256 };
+
+struct watch {
+    struct lifeline line;
+    double *seen_founding; /* by world rank: when it last said that it is making our team */
+    /* The last word on the teams that this rank freed most lately. */
+    struct keepsake {
+        uint64_t team;
+        struct account account;
+    } keepsakes[KEEPSAKES];
+    unsigned kept;
+};
+
+/* Finds out which ranks have reached a call. */
+struct roll_call {
+    unsigned char *presence; /* by rank; NULL unless this rank is calling the roll */
+    uint64_t call;
+    int pass, next; /* the rank to ask next */
+    double pass_ended_at;
+};
+
+struct team_watch {
+    uint64_t subject;    /* of its founding */
+    struct notice known; /* a failure that is certain, and that this rank has yet to reach */
+    bool known_to_all;
+
+    /* Of the present stall. */
+    double since;
+    struct watch_wait wait;
+    struct suspicion {
+        int rank;
+        double since; /* 0 unless its node has said that it is past helping us */
+    } suspicion;
+    struct roll_call roll;
+    unsigned next_mate;
+
+    /* The driver's own: its latest verdict. */
+    struct notice verdict;
+    bool verdict_known_to_all;
+};
+
+enum message_kind { ASK_ACCOUNT, ASK_ROLL, TELL_ACCOUNT, TELL_ROLL, TELL_FAILURE, MESSAGE_KINDS };
+
+struct message {
+    struct lifeline_header header;
+    uint32_t kind;
+    int32_t rank; /* whose account is asked for, or who calls the roll */
+    uint64_t team, call, subject;
+    union {
+        struct account account;
+        struct notice notice;
+        struct {
+            uint32_t count;
+            struct {
+                uint32_t rank : 31, arrived : 1;
+            } names[ROLL_NAMES];
+        } roll;
+    };
+};
+
+_Static_assert(sizeof(struct message) <= 1232, "it must fit the smallest IPv6 packet");
+
+/* ---- talk.c ---- */
+
+void talk_send(const struct world *world, int peer, struct message *message, double deadline);
+
+/* Answers all questions, and takes in all news. */
+void talk_serve(struct world *world);
+
+bool mate_is_dead(const struct world *world, int world_rank);
+
+/* Whether a rank of this node is making a team on this subject, or seldom on another. */
+bool mate_is_founding(const struct world *world, int world_rank, uint64_t subject);
+
+/* Asks for the account of a rank on another node. The team need not be running a call. */
+void talk_ask(const strata_team *team, int rank, uint64_t subject, unsigned attempt);
+
+/* Draws the conclusions from a mate's account. */
+void talk_to_mate(strata_team *team, int rank);
+
+/* Keeps a notice, unless one about an earlier call is known. */
+void team_learn(strata_team *team, const struct notice *notice, bool known_to_all);
+
+/* ---- roll.c ---- */
+
+/* Warns of a long stall, and fails one that is past the team's timeout. */
+strata_status roll_keep_time(strata_team *team, int awaited, double waited);
+
+void roll_answer(const strata_team *team, const struct message *question);
+void roll_hear(strata_team *team, const struct message *answer);
+void roll_end(struct roll_call *roll);
+
+#endif
