@@ -18,6 +18,7 @@ static void reused_handle(void)
     }
 }
 
+/* Over all ranks, since one that is alone on its node has none. */
 static int strata_mappings(void)
 {
     char line[512];
@@ -27,6 +28,7 @@ static int strata_mappings(void)
     while (fgets(line, sizeof line, maps))
         count += strstr(line, "strata") && strstr(line, " rw-s ");
     fclose(maps);
+    PMPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, WORLD);
     return count;
 }
 

@@ -325,17 +325,24 @@ static bool same_numbers(const char *a, const char *b, int count, struct number 
     return true;
 }
 
+/* MPICH 4.0 crashes on some reductions in place, and Intel MPI on some with a null output. */
+static void reduce_by_host(struct trial t, size_t input_bytes)
+{
+    void *copy = zeroed(input_bytes, 1);
+    if (t.collective == REDUCE && t.send.base == MPI_IN_PLACE)
+        t.send.base = memcpy(copy, t.recv.base, input_bytes);
+    else if (!t.recv.base)
+        t.recv.base = copy;
+    issue(&t, true);
+    free(copy);
+}
+
 static bool reduces_alike(struct trial *t)
 {
     struct number number = common_number();
     int trait = choose_op(t, number), rank = rank_in(t->comm), ranks = size_of(t->comm);
     int count = common_length(MOST_GRAINS * GRAIN), inputs = count, results = count;
     bool in_place = !common(3), away = t->collective == REDUCE && rank != t->root;
-#ifdef MPICH
-    /* MPICH 4.0 crashes on a long reduction in place at any root but 0. */
-    if (t->collective == REDUCE && t->root != 0 && count > 8)
-        in_place = false;
-#endif
     for (int i = 0; i < MOST_RANKS; i++)
         t->recv.counts[i] = common(4) ? common(count + 1) : 0;
     if (t->collective == REDUCE_SCATTER_BLOCK)
@@ -357,7 +364,7 @@ static bool reduces_alike(struct trial *t)
     t->recv.type = number.type;
     fill_numbers(in_place && !away ? recv_base(arena) : send_base(arena), inputs, number, trait);
     struct arena after = run_strata(t, arena);
-    issue(t, true);
+    reduce_by_host(*t, inputs * extent);
 
     /* The host may use the rest of an in-place vector, or a first rank's output, as scratch. */
     size_t start = arena.size / 4 * 3, end = start + (in_place ? inputs : results) * extent;

@@ -8,8 +8,8 @@ embed_tests_include = include_directories('.')
 preload_tests = [
   ['jobs', 'differential', 'ompi4', '4', '1600'],
   ['jobs', 'differential', 'mpich4', '2', '1600'],
-  ['jobs', 'legal', 'ompi4', '4'],
-  ['jobs', 'legal', 'mpich4', '2'],
+  ['jobs', 'legal', 'ompi4', '4', 'bad-arguments'],
+  ['jobs', 'legal', 'mpich4', '2', 'bad-arguments'],
   ['jobs', 'statistics', 'ompi4', '2'],
   ['jobs', 'threads', 'ompi4', '2'],
   ['jobs', 'reproducible', 'ompi4', '5'],
