@@ -1,0 +1,38 @@
+/* What the coll and scoll components have in common: their parameters, and starting Strata. */
+#ifndef EMBED_MCA_H
+#define EMBED_MCA_H
+
+#include "ompi_config.h"
+
+#include "ompi/communicator/communicator.h"
+#include "shared/world.h"
+
+struct component_parameters {
+    int priority;
+    bool enable;
+    int min_ranks;
+    size_t min_bytes;
+};
+extern struct component_parameters component_parameters;
+
+int component_register(const mca_base_component_t *component);
+
+/* Whether the parameters let the component serve a group of this size. */
+bool component_wants(int ranks);
+
+/* Collective over `world`. It uses only point-to-point messages, so it works inside MPI_Init. */
+void component_start(ompi_communicator_t *world, bool threads);
+
+/* An embed_max_fn whose context is a communicator. */
+embed_max_fn component_max;
+
+/* Set by a thread of the component's own, which must keep out of Open MPI while Strata waits. */
+extern _Thread_local bool component_own_thread;
+
+/* The fields that both components' mca_base_component_t have alike. */
+#define COMPONENT_IDENTITY                                                                         \
+    .mca_component_name = "strata",                                                                \
+    MCA_BASE_MAKE_VERSION(component, STRATA_VERSION_MAJOR, STRATA_VERSION_MINOR,                   \
+                          STRATA_VERSION_PATCH)
+
+#endif

@@ -1,0 +1,200 @@
+/* OpenSHMEM's collectives as Strata's. Strata needs neither pSync nor pWrk, and leaves both alone.
+ */
+#include "scoll/scoll.h"
+
+#include "oshmem/mca/spml/spml.h"
+#include "oshmem/op/op.h"
+#include "shared/types.h"
+
+/* A handler finds its module in the group, so the previous one is put there while it runs. */
+#define FALL_BACK(name, ...)                                                                       \
+    do {                                                                                           \
+        group->g_scoll.scoll_##name##_module = module->previous.scoll_##name##_module;             \
+        int result = module->previous.scoll_##name(group, __VA_ARGS__);                            \
+        group->g_scoll.scoll_##name##_module = &module->super;                                     \
+        return result;                                                                             \
+    } while (0)
+
+/* For calls whose size the members do not share, or that have none. */
+#define ANY_SIZE SIZE_MAX
+
+/* OpenSHMEM's collectives return nothing, so the program would go on with wrong data. */
+static _Noreturn void end_job(const char *cause)
+{
+    embed_say("%s", cause);
+    oshmem_shmem_abort(EXIT_FAILURE);
+    _Exit(EXIT_FAILURE);
+}
+
+static void make_team(scoll_module *module, const oshmem_group_t *group)
+{
+    _Static_assert(sizeof *group->proc_vpids == sizeof(int), "a PE's number is its world rank");
+    const int *members = (const int *)group->proc_vpids;
+    if (group->proc_count == strata_team_size(embed_world())) {
+        module->team = embed_world();
+        return;
+    }
+    /* An active set is its start, stride and size, and no two threads use one at once. */
+    uint64_t tag = (uint64_t)members[0] << 37 | (uint64_t)group->proc_count << 5 |
+                   (uint64_t)__builtin_ctz((unsigned)(members[1] - members[0]));
+    strata_status status =
+        strata_team_create(embed_world(), members, group->proc_count, tag, NULL, &module->team);
+    if (status == STRATA_ERR_PEER_DIED || status == STRATA_ERR_TIMEOUT)
+        end_job(strata_last_error());
+    module->refused = status != STRATA_OK;
+    if (module->refused && group->my_pe == members[0])
+        embed_say("OpenSHMEM serves an active set of %d PEs itself: %s", group->proc_count,
+                  strata_last_error());
+}
+
+static enum embed_reason find_team(scoll_module *module, const oshmem_group_t *group, size_t bytes)
+{
+    if (!embed_world())
+        return EMBED_NOT_STARTED;
+    if (bytes < component_parameters.min_bytes)
+        return EMBED_SMALL;
+    if (!module->team && !module->refused)
+        make_team(module, group);
+    return module->refused ? EMBED_NO_TEAM : EMBED_SERVED;
+}
+
+/* False, on every member, if the previous module is to serve the call. */
+static bool serve(scoll_module *module, const oshmem_group_t *group, size_t bytes,
+                  const strata_call *call)
+{
+    enum embed_reason reason = find_team(module, group, bytes);
+    if (reason == EMBED_SERVED) {
+        double started = embed_stats_clock();
+        strata_status status = strata_run(module->team, call);
+        if (status == STRATA_OK && embed_stats_on)
+            embed_stats_served(call->collective, strata_team_algorithm(module->team), started);
+        if (status == STRATA_OK)
+            return true;
+        if (status != STRATA_ERR_UNSUPPORTED)
+            end_job(strata_last_error());
+        reason = EMBED_UNSUPPORTED;
+    }
+    embed_stats_fallback(call->collective, reason);
+    return false;
+}
+
+static int barrier(oshmem_group_t *group, long *sync, int algorithm)
+{
+    scoll_module *module = (scoll_module *)group->g_scoll.scoll_barrier_module;
+#if OSHMEM_SPEC_COMPAT != 1
+    /* A barrier completes earlier puts. In the usual build shmem_barrier has seen to that. */
+    MCA_SPML_CALL(quiet(oshmem_ctx_default));
+#endif
+    if (serve(module, group, ANY_SIZE, &STRATA_CALL(STRATA_BARRIER)))
+        return OSHMEM_SUCCESS;
+    FALL_BACK(barrier, sync, algorithm);
+}
+
+static int broadcast(oshmem_group_t *group, int root, void *target, const void *source,
+                     size_t bytes, long *sync, bool all_know_size, int algorithm)
+{
+    scoll_module *module = (scoll_module *)group->g_scoll.scoll_broadcast_module;
+    /* The root's target stays as it is. */
+    strata_call call = STRATA_CALL(STRATA_BROADCAST, .type = STRATA_BYTE, .count = bytes,
+                                   .out = root == group->my_pe ? (void *)source : target,
+                                   .root = oshmem_proc_group_find_id(group, root));
+    if (all_know_size && serve(module, group, bytes, &call))
+        return OSHMEM_SUCCESS;
+    FALL_BACK(broadcast, root, target, source, bytes, sync, all_know_size, algorithm);
+}
+
+static int collect(oshmem_group_t *group, void *target, const void *source, size_t bytes,
+                   long *sync, bool equal_sizes, int algorithm)
+{
+    scoll_module *module = (scoll_module *)group->g_scoll.scoll_collect_module;
+    strata_call call =
+        STRATA_CALL(equal_sizes ? STRATA_ALLGATHER : STRATA_COLLECT, .type = STRATA_BYTE,
+                    .in = source, .out = target, .count = bytes, .capacity = PTRDIFF_MAX);
+    if (serve(module, group, equal_sizes ? bytes : ANY_SIZE, &call))
+        return OSHMEM_SUCCESS;
+    FALL_BACK(collect, target, source, bytes, sync, equal_sizes, algorithm);
+}
+
+static strata_type type_of(const oshmem_op_t *op)
+{
+    switch (op->dt) {
+    case OSHMEM_OP_TYPE_FLOAT:
+    case OSHMEM_OP_TYPE_DOUBLE:
+    case OSHMEM_OP_TYPE_LDOUBLE:
+    case OSHMEM_OP_TYPE_FREAL4:
+    case OSHMEM_OP_TYPE_FREAL8: return embed_type_of_kind(KIND_FLOAT, op->dt_size);
+    case OSHMEM_OP_TYPE_FCOMPLEX:
+    case OSHMEM_OP_TYPE_DCOMPLEX: return embed_type_of_kind(KIND_COMPLEX, op->dt_size);
+    case OSHMEM_OP_TYPE_FREAL16: return 0; /* has the size of long double, but not its format */
+    default: return embed_type_of_kind(KIND_SIGNED, op->dt_size);
+    }
+}
+
+static int reduce(oshmem_group_t *group, oshmem_op_t *op, void *target, const void *source,
+                  size_t bytes, long *sync, void *work, int algorithm)
+{
+    static const strata_op ops[OSHMEM_OP_NUMBER] = {
+        [OSHMEM_OP_AND] = STRATA_BIT_AND, [OSHMEM_OP_OR] = STRATA_BIT_OR,
+        [OSHMEM_OP_XOR] = STRATA_BIT_XOR, [OSHMEM_OP_MAX] = STRATA_MAX,
+        [OSHMEM_OP_MIN] = STRATA_MIN,     [OSHMEM_OP_SUM] = STRATA_SUM,
+        [OSHMEM_OP_PROD] = STRATA_PRODUCT};
+    scoll_module *module = (scoll_module *)group->g_scoll.scoll_reduce_module;
+    strata_call call = STRATA_CALL(STRATA_ALLREDUCE, .type = type_of(op), .op = ops[op->op],
+                                   .in = source, .out = target, .count = bytes / op->dt_size);
+    if (!call.type)
+        embed_stats_fallback(call.collective, EMBED_TYPE);
+    else if (serve(module, group, bytes, &call))
+        return OSHMEM_SUCCESS;
+    FALL_BACK(reduce, op, target, source, bytes, sync, work, algorithm);
+}
+
+/* Strides are in elements of `size` bytes. */
+static void copy_strided(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
+                         size_t count, size_t size)
+{
+    for (size_t i = 0; i < count; i++) {
+        ptrdiff_t offset = (ptrdiff_t)(i * size);
+        memcpy(to + offset * to_stride, from + offset * from_stride, size);
+    }
+}
+
+static char *staging(ptrdiff_t stride, size_t bytes)
+{
+    if (stride == 1 || bytes == 0)
+        return NULL;
+    char *staged = malloc(bytes);
+    if (!staged)
+        end_job("out of memory for a strided alltoall");
+    return staged;
+}
+
+static int alltoall(oshmem_group_t *group, void *target, const void *source,
+                    ptrdiff_t target_stride, ptrdiff_t source_stride, size_t count, size_t size,
+                    long *sync, int algorithm)
+{
+    scoll_module *module = (scoll_module *)group->g_scoll.scoll_alltoall_module;
+    size_t total = count * (size_t)group->proc_count;
+    char *in = staging(source_stride, total * size);
+    char *out = staging(target_stride, total * size);
+    if (in)
+        copy_strided(in, 1, source, source_stride, total, size);
+    bool served = serve(module, group, count * size,
+                        &STRATA_CALL(STRATA_ALLTOALL, .type = STRATA_BYTE, .count = count * size,
+                                     .in = in ? in : source, .out = out ? out : target));
+    if (served && out)
+        copy_strided(target, target_stride, out, 1, total, size);
+    free(in);
+    free(out);
+    if (served)
+        return OSHMEM_SUCCESS;
+    FALL_BACK(alltoall, target, source, target_stride, source_stride, count, size, sync, algorithm);
+}
+
+void scoll_set_handlers(mca_scoll_base_module_t *module)
+{
+    module->scoll_barrier = barrier;
+    module->scoll_broadcast = broadcast;
+    module->scoll_collect = collect;
+    module->scoll_reduce = reduce;
+    module->scoll_alltoall = alltoall;
+}
