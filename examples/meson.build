@@ -5,3 +5,4 @@ self_checking_examples = {
   'cg': executable('cg', 'cg.c', dependencies: [strata_dep, libm]),
   'sample-sort': executable('sample_sort', 'sample_sort.c', dependencies: strata_dep),
 }
+example_host = executable('host', 'host.c', dependencies: strata_dep)
