@@ -47,9 +47,13 @@ static void take_own_piece(struct composer *composer, struct span area)
     struct piece own = output_from(composer, builder->rank);
     if (builder->node->size > 1)
         area = sm_open_leader(builder);
-    /* A scatter in place leaves the root's block in its input, which may be read-only. */
-    if (builder->position != builder->root || !composer->shape->in_place)
-        plan_copy(builder, own.at, place_of(composer, area, builder->position), own.bytes);
+    /* A scatter in place leaves the root's block in its input, which may be read-only. A copy onto
+     * itself is skipped. */
+    bool is_root = builder->position == builder->root;
+    plan_copy(builder, own.at,
+              is_root ? input_for(composer, builder->rank).at
+                      : place_of(composer, area, builder->position),
+              own.bytes);
 }
 
 static struct ptp_group nodes_of(struct composer *composer)
