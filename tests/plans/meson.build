@@ -4,7 +4,9 @@ scenario_dep = declare_dependency(
 )
 
 plan_checks = {}
-foreach name : ['random']
+foreach name : ['mutations', 'random', 'sweep']
   plan_checks += {name: executable(name, name + '.c', dependencies: scenario_dep)}
   test('plans-' + name, plan_checks[name], suite: 'unit', timeout: 300)
 endforeach
+test('plans-every-root', plan_checks['sweep'], args: '64', suite: 'ci', timeout: 600)
+test('plans-random-long', plan_checks['random'], args: ['1000', '20000'], suite: 'extended', timeout: 0)

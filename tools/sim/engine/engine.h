@@ -30,8 +30,8 @@ struct sim_event {
 struct sim_call {
     struct topology *topology;
     const struct shape *shapes; /* one for all ranks, or with `by_rank` one for each */
-    bool by_rank;
-    size_t unacknowledged; /* the team's network credit before the call */
+    bool by_rank;               /* `in_place` may be set for any family that has such a form */
+    size_t unacknowledged;      /* the team's network credit before the call */
 
     /* The rest may be left at zero. */
     const struct sbgp_tree *machine; /* names levels and nodes, if not the topology's own tree */

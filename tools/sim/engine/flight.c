@@ -17,11 +17,20 @@ static void check_memory(struct run *run)
             FAIL(STRATA_ERR_RESOURCE, "this call needs more than %zu MiB to simulate", limit >> 20);
 }
 
+/* Where plans repeat, the library makes each kind once, for the first fragment of that kind. */
+static const struct fragment *planned_as(struct run *run, const struct fragment *fragment)
+{
+    struct fragment *first = &run->first_of_kind[fragment->last][fragment->acknowledged];
+    if (first->count == 0 || !schedule_repeats(&run->result->schedule))
+        *first = *fragment;
+    return first;
+}
+
 static void plan_rank(struct run *run, const struct flight *flight, int rank, struct plan *plan)
 {
     struct schedule schedule = run->result->schedule;
-    schedule.shape = *shape_on(run, rank);
-    run->status = schedule_plan(&schedule, &flight->fragment, rank, plan);
+    schedule.shape = shape_to_plan(shape_on(run, rank));
+    run->status = schedule_plan(&schedule, planned_as(run, &flight->fragment), rank, plan);
     if (run->status != STRATA_OK)
         return;
     if (run->call->tamper)

@@ -132,6 +132,12 @@ static void touch(const struct node *node, struct access access)
     }
 }
 
+static struct access moved(struct access access, size_t times, ptrdiff_t stride)
+{
+    access.start += times * (size_t)stride;
+    return access;
+}
+
 static struct access repeated(struct access access, int count, ptrdiff_t stride)
 {
     if (stride == 0 || access.count == 0)
@@ -143,27 +149,26 @@ static struct access repeated(struct access access, int count, ptrdiff_t stride)
     return access;
 }
 
-/* A step may work in place, but its source and target may not overlap in any other way. */
-static void check_aliasing(const struct node *node, const struct access *to,
-                           const struct access *from)
+/* A step may work in place, but its source and target may not overlap in any other way. The pieces
+ * of a repeated copy go in order, so each stands alone. */
+static void check_aliasing(const struct node *node, struct access to, struct access from)
 {
-    if ((to->start != from->start || to->stride != from->stride) && overlap(to, from))
-        flaw(node->run, node->members[to->member].rank, "step %d overwrites its own source",
-             to->step);
+    if (to.start != from.start && overlap(&to, &from))
+        flaw(node->run, node->members[to.member].rank, "step %d overwrites its own source",
+             to.step);
 }
 
 static void copy(const struct node *node, int member, const struct step *step)
 {
-    struct access to = repeated(access_of(node, member, step->to, step->bytes, true), step->count,
-                                step->to_stride);
-    struct access from = repeated(access_of(node, member, step->from, step->bytes, false),
-                                  step->count, step->from_stride);
-    check_aliasing(node, &to, &from);
-    if (to.space == from.space && to.slot == from.slot && to.start == from.start &&
-        to.stride == from.stride)
+    struct access to = access_of(node, member, step->to, step->bytes, true);
+    struct access from = access_of(node, member, step->from, step->bytes, false);
+    bool one_buffer = to.space == from.space && to.slot == from.slot;
+    if (one_buffer && to.start == from.start && step->to_stride == step->from_stride)
         return;
-    touch(node, from);
-    touch(node, to);
+    for (size_t i = 0; one_buffer && i < (size_t)step->count; i++)
+        check_aliasing(node, moved(to, i, step->to_stride), moved(from, i, step->from_stride));
+    touch(node, repeated(from, step->count, step->from_stride));
+    touch(node, repeated(to, step->count, step->to_stride));
 }
 
 static void reduce(const struct node *node, int member, const struct step *step)
@@ -173,7 +178,7 @@ static void reduce(const struct node *node, int member, const struct step *step)
     for (int i = 0; step->kind == STEP_REDUCE && i < step->count; i++) {
         struct access from =
             access_of(node, member, operands[step->first_operand + i], step->bytes, false);
-        check_aliasing(node, &to, &from);
+        check_aliasing(node, to, from);
         touch(node, from);
     }
     touch(node, to);
@@ -269,10 +274,10 @@ void check_races(struct run *run, const struct fragment *fragment, const struct 
     }
 
     /* Members that are left waiting are a deadlock, which the run itself will report. */
-    for (bool moved = true; moved;) {
-        moved = false;
+    for (bool stepped = true; stepped;) {
+        stepped = false;
         for (int member = 0; member < group->size; member++)
-            moved |= advance(&node, member);
+            stepped |= advance(&node, member);
     }
 
     for (struct member *member = node.members; member < node.members + size; member++) {

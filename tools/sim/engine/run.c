@@ -175,7 +175,7 @@ static void start_fragment(struct run *run, int rank, double time)
     struct flight *flight = actor->next_fragment < run->result->fragments
                                 ? run->flights[actor->next_fragment]
                                 : flight_open(run);
-    if (!flight)
+    if (!flight || run->status != STRATA_OK)
         return;
     actor->next_fragment++;
     struct cursor *cursor = &flight->cursors[rank];
@@ -255,7 +255,8 @@ static void check_agreement(struct run *run)
     const struct schedule *first = &run->result->schedule;
     for (int rank = 1; run->call->by_rank && rank < run->ranks; rank++) {
         struct schedule own;
-        if (schedule_make(run->call->topology, shape_on(run, rank), &own) != STRATA_OK ||
+        struct shape shape = shape_to_plan(shape_on(run, rank));
+        if (schedule_make(run->call->topology, &shape, &own) != STRATA_OK ||
             own.tree != first->tree || own.algorithm != first->algorithm ||
             own.radix != first->radix || own.piece_bytes != first->piece_bytes ||
             own.window != first->window || own.slot_copies != first->slot_copies ||
@@ -266,7 +267,9 @@ static void check_agreement(struct run *run)
 
 static void execute(struct run *run)
 {
-    for (int lane = 0; lane < run->call->topology->settings.depth; lane++)
+    const struct team_settings *settings = &run->call->topology->settings;
+    int depth = min_int(settings->depth, settings->banks * settings->buffers_per_bank);
+    for (int lane = 0; lane < depth; lane++)
         for (int rank = 0; rank < run->ranks; rank++)
             start_fragment(run, rank, 0);
     for (struct cursor *cursor; run->status == STRATA_OK && (cursor = queue_pop(run->ready));)
@@ -282,7 +285,8 @@ strata_status sim_run(const struct sim_call *call, struct sim_result *result)
 {
     size_t ranks = (size_t)call->topology->ranks;
     *result = (struct sim_result){.unacknowledged = call->unacknowledged};
-    TRY(schedule_make(call->topology, &call->shapes[0], &result->schedule));
+    struct shape shape = shape_to_plan(&call->shapes[0]);
+    TRY(schedule_make(call->topology, &shape, &result->schedule));
     if (result->schedule.tree->largest_node > SIM_LARGEST_NODE)
         return FAIL(STRATA_ERR_ARGUMENT, "a simulated node may have at most %d ranks, not %d",
                     SIM_LARGEST_NODE, result->schedule.tree->largest_node);

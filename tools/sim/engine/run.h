@@ -53,7 +53,7 @@ struct run {
     size_t input_stride; /* between the ranks' inputs, were they laid end to end */
     unsigned char *level_of_group;
 
-    struct fragment latest;
+    struct fragment latest, first_of_kind[2][2];
     struct flight **flights; /* by index; NULL once finished */
     struct queue *ready;
     struct network *network;
@@ -66,6 +66,14 @@ __attribute__((format(printf, 3, 4), cold)) void flaw(struct run *run, int rank,
 static inline const struct shape *shape_on(const struct run *run, int rank)
 {
     return &run->call->shapes[run->call->by_rank ? rank : 0];
+}
+
+/* The library tells the planners that a call is in place only if it is an alltoall. */
+static inline struct shape shape_to_plan(const struct shape *shape)
+{
+    struct shape told = *shape;
+    told.in_place &= shape->family == FAMILY_ALLTOALL;
+    return told;
 }
 
 /* ---- flight.c ---- */
