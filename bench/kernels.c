@@ -50,7 +50,7 @@ static double seconds_each(struct work work, size_t bytes, size_t repeats)
         else if (work.reducer)
             op_fold_streaming(work.reducer, buffers[INPUTS], in, work.inputs, count);
         else if (work.streaming)
-            op_copy_streaming(buffers[INPUTS], in[0], bytes);
+            op_copy(buffers[INPUTS], in[0], bytes, OP_TO_MEMORY);
         else
             memcpy(buffers[INPUTS], in[0], bytes);
         atomic_signal_fence(memory_order_seq_cst);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'basesmuma/export.c',
   'basesmuma/fan.c',
   'basesmuma/gather.c',
   'basesmuma/ring.c',

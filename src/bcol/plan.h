@@ -44,6 +44,7 @@ struct step {
         int stage;
         int channel;
         int first_operand;
+        int manner; /* of a copy, for the executor to choose */
     };
     int count;
     size_t bytes;

@@ -102,7 +102,7 @@ static strata_status start_fragment(strata_team *team)
     struct program *program =
         repeats ? &route->programs[fragment->last][fragment->acknowledged] : &cursor->own;
     if (!repeats || !program->built)
-        TRY(program_build(team, &route->schedule, fragment, program));
+        TRY(program_build(team, route, fragment, program));
     TRY(make_room(executor, cursor, &program->plan));
     if (repeats && fragment->last && fragment->offset == 0 && route->schedule.tree->nodes == 1)
         route->quick = program;

@@ -3,6 +3,7 @@
 #ifndef ML_EXECUTOR_H
 #define ML_EXECUTOR_H
 
+#include "bcol/basesmuma/export.h"
 #include "ml/route.h"
 
 enum progress { PROGRESS_NONE, PROGRESS_SOME, PROGRESS_DONE };
@@ -31,6 +32,7 @@ struct executor {
     struct fragment next;
     bool more; /* `next` is still to start */
 
+    struct sm_exporter exporter;
     size_t unacknowledged;
     const void **operands;
     int operand_room;

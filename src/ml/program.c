@@ -34,11 +34,45 @@ static void bind_plan(struct binding *binding, struct plan *plan)
         plan->readers[i] = team->mate_of[plan->readers[i]];
 }
 
-strata_status program_build(strata_team *team, const struct schedule *schedule,
+static bool is_own_slot(const strata_team *team, struct span span)
+{
+    return span.space == SPACE_SLOT && span.rank == team->rank;
+}
+
+static bool reads_own_slot(const strata_team *team, const struct plan *plan)
+{
+    bool reads = false;
+    for (int i = 0; i < plan->step_count; i++)
+        reads |= is_own_slot(team, plan->steps[i].from);
+    for (int i = 0; i < plan->operand_count; i++)
+        reads |= is_own_slot(team, plan->operands[i]);
+    return reads;
+}
+
+static void choose_manners(const strata_team *team, const struct route *route, struct plan *plan)
+{
+    /* On a crowded core, the next reader may well be the next process to run there. */
+    bool exports = !reads_own_slot(team, plan) && team->world->spin_polls > 0;
+    for (int i = 0; i < plan->step_count; i++) {
+        struct step *step = &plan->steps[i];
+        if (step->kind != STEP_COPY)
+            continue;
+        bool far = step->from.space == SPACE_SLOT ? step->from.rank != team->rank
+                                                  : route->streams && step->to.space == SPACE_OUT;
+        if (step->count > 1 || (far && step->bytes >= 2 * FAR_COPY_BYTES))
+            step->manner = MANNER_GENERAL;
+        else if (exports && step->to.space == SPACE_SLOT && step->bytes >= SM_EXPORT_BYTES)
+            step->manner = MANNER_EXPORT;
+        else if (step->bytes == sizeof(uint64_t))
+            step->manner = MANNER_WORD;
+    }
+}
+
+strata_status program_build(strata_team *team, const struct route *route,
                             const struct fragment *fragment, struct program *program)
 {
     program_free(program);
-    TRY(schedule_plan(schedule, fragment, team->rank, &program->plan));
+    TRY(schedule_plan(&route->schedule, fragment, team->rank, &program->plan));
 
     struct binding binding = {team, team->ring.buffer_stride, 0, false};
     program->in_buffers = fragment->slot_bytes > SM_SMALL_BYTES && team->ring.mates > 1;
@@ -48,6 +82,7 @@ strata_status program_build(strata_team *team, const struct schedule *schedule,
     }
     struct plan *plan = &program->plan;
     program->end = plan->steps ? plan->steps + plan->step_count : NULL;
+    choose_manners(team, route, plan);
     bind_plan(&binding, plan);
     if (program->in_buffers && binding.uses_own_slot)
         TRY(sm_ring_reserve_buffers(&team->ring));

@@ -2,11 +2,21 @@
  *
  * - a slot span's offset counts from mate 0's slot,
  * - an await has the mate in `count`, and the offset of its flag from mate 0's in `from`,
+ * - a copy has its `manner`,
  * - the readers are mates. */
 #ifndef ML_PROGRAM_H
 #define ML_PROGRAM_H
 
 #include "ml/schedule.h"
+
+enum { FAR_COPY_BYTES = 4096 };
+
+enum manner {
+    MANNER_PLAIN,
+    MANNER_WORD,   /* eight bytes */
+    MANNER_EXPORT, /* see export.h */
+    MANNER_GENERAL /* repeated, or large and from beyond this core's caches */
+};
 
 struct program {
     struct plan plan;
@@ -15,7 +25,9 @@ struct program {
     bool in_buffers; /* its slots are the large ones, not the flags' lines */
 };
 
-strata_status program_build(strata_team *team, const struct schedule *schedule,
+struct route;
+
+strata_status program_build(strata_team *team, const struct route *route,
                             const struct fragment *fragment, struct program *program);
 
 void program_free(struct program *program);

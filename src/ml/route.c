@@ -31,7 +31,7 @@ strata_status route_schedule(strata_team *team, struct route *route, const struc
     route->may_alias =
         route->extents.in == route->extents.out && traits->in_blocks == traits->out_blocks;
     route->always_checked = route->reducer.user || team->topology.settings.strict;
-    route->streams = route->extents.out >= STREAMING_BYTES;
+    route->streams = max_size(route->extents.in, route->extents.out) >= STREAMING_BYTES;
     return schedule_make(&team->topology, shape, &route->schedule);
 }
 

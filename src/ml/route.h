@@ -29,7 +29,7 @@ struct route {
     bool one_buffer;     /* a broadcast's data is both input and output */
     bool may_alias;      /* in place means that `in` is `out` */
     bool always_checked; /* a user's op may be freed, and strict mode compares every call */
-    bool streams;        /* its output is too large to be worth caching */
+    bool streams;        /* its data is too large to be worth caching */
 
     _Atomic int users;
     struct schedule schedule;

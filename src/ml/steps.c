@@ -12,8 +12,9 @@ void step_copy_many(const strata_team *team, const struct cursor *cursor, const 
         const char *from = address_of(cursor, &step->from) + i * step->from_stride;
         if (to == from)
             continue;
-        if (streams_to(team, step))
-            op_copy_streaming(to, from, step->bytes);
+        if (step->bytes >= FAR_COPY_BYTES)
+            op_copy(to, from, step->bytes,
+                    OP_FROM_AFAR | (streams_to(team, step) ? OP_TO_MEMORY : 0));
         else
             memcpy(to, from, step->bytes);
     }

@@ -20,15 +20,17 @@ static inline char *address_of(const struct cursor *cursor, const struct span *s
     return cursor->base[span->space] + span->offset;
 }
 
-static inline void step_copy(const strata_team *team, const struct cursor *cursor,
+static inline void step_copy(strata_team *team, const struct cursor *cursor,
                              const struct step *step)
 {
     char *to = address_of(cursor, &step->to);
     const char *from = address_of(cursor, &step->from);
-    if (UNLIKELY(step->count > 1 || team->executor.route->streams))
-        step_copy_many(team, cursor, step);
-    else if (step->bytes == sizeof(uint64_t))
+    if (step->manner == MANNER_WORD)
         memmove(to, from, sizeof(uint64_t));
+    else if (step->manner == MANNER_GENERAL)
+        step_copy_many(team, cursor, step);
+    else if (step->manner == MANNER_EXPORT)
+        sm_export(&team->executor.exporter, to, from, step->bytes, team->executor.route->streams);
     else if (to != from)
         memcpy(to, from, step->bytes);
 }

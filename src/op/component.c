@@ -24,9 +24,9 @@ static bool has_avx512(void)
            __builtin_cpu_supports("avx512dq");
 }
 
-static const struct op_component avx2 = {"avx2", 20, has_avx2, op_avx2_entries, op_avx2_stream};
+static const struct op_component avx2 = {"avx2", 20, has_avx2, op_avx2_entries, op_avx2_copy};
 static const struct op_component avx512 = {"avx512", 30, has_avx512, op_avx512_entries,
-                                           op_avx512_stream};
+                                           op_avx512_copy};
 const struct op_component *const op_components[] = {&portable, &avx2, &avx512, NULL};
 
 #elif defined(__AARCH64EL__)
@@ -59,8 +59,8 @@ void op_table_build(struct op_table *table, const struct op_component *const *co
             if (component == base || replaces(component, entry, choice))
                 *choice = (struct op_choice){entry->kernel, component};
         }
-        if (component->stream && component->priority > stream_priority) {
-            table->stream = component->stream;
+        if (component->copy && component->priority > stream_priority) {
+            table->copy = component->copy;
             stream_priority = component->priority;
         }
     }

@@ -13,14 +13,14 @@ struct op_entry {
     struct op_kernel kernel;
 };
 
-typedef void op_copy_fn(void *to, const void *from, size_t bytes);
+typedef void op_copy_fn(void *to, const void *from, size_t bytes, unsigned manner);
 
 struct op_component {
     const char *name;
     int priority;         /* the highest wins */
     bool (*enable)(void); /* NULL if it runs everywhere */
     const struct op_entry *entries;
-    op_copy_fn *stream; /* optional: copies whole, aligned lines past the caches, unfenced */
+    op_copy_fn *copy; /* optional: op_copy onto whole lines, unfenced */
 };
 
 struct op_table {
@@ -28,7 +28,7 @@ struct op_table {
         struct op_kernel kernel;
         const struct op_component *component; /* NULL for an illegal pair */
     } choice[OP_LIMIT][OP_TYPE_LIMIT];
-    op_copy_fn *stream;
+    op_copy_fn *copy;
 };
 
 /* The components of this build: the portable one first, and NULL last. */
@@ -42,7 +42,7 @@ const struct op_table *op_table(void);
 
 extern const struct op_entry op_portable_entries[], op_avx2_entries[], op_avx512_entries[],
     op_neon_entries[];
-op_copy_fn op_avx2_stream, op_avx512_stream;
+op_copy_fn op_avx2_copy, op_avx512_copy;
 
 /* Rows for the kernels NAME_three, NAME_many and NAME_divide. */
 #define ENTRY(op, type, name)                                                                      \

@@ -82,8 +82,13 @@ void op_fold_streaming(const struct op_reducer *reducer, void *out, const void *
 
 void op_divide(const struct op_reducer *reducer, void *data, size_t count, int divisor);
 
-/* A copy that bypasses the caches. Its stores are fenced. */
-void op_copy_streaming(void *to, const void *from, size_t bytes);
+enum {
+    OP_FROM_AFAR = 1, /* the source is not in this core's caches */
+    OP_TO_MEMORY = 2  /* the stores bypass the caches, and are fenced */
+};
+
+/* A large copy, in a `manner` made of the flags above. */
+void op_copy(void *to, const void *from, size_t bytes, unsigned manner);
 
 /* Names for messages, such as "sum" and "float64". */
 const char *op_name(strata_op op);

@@ -1,4 +1,5 @@
-/* Output that goes past the caches, which saves reading each line before it is overwritten. */
+/* Large copies, and output that goes past the caches, which saves reading each line before it is
+ * overwritten. */
 #include "base/util.h"
 #include "op/component.h"
 
@@ -21,18 +22,19 @@ static size_t bytes_before_line(const void *data, size_t bytes)
     return min_size(-(uintptr_t)data % CACHE_LINE, bytes);
 }
 
-void op_copy_streaming(void *to, const void *from, size_t bytes)
+void op_copy(void *to, const void *from, size_t bytes, unsigned manner)
 {
-    op_copy_fn *stream = op_table()->stream;
+    op_copy_fn *copy = op_table()->copy;
     if (!bytes || to == from)
         return;
-    size_t head = stream ? bytes_before_line(to, bytes) : bytes;
+    size_t head = copy ? bytes_before_line(to, bytes) : bytes;
     size_t tail = head + round_down(bytes - head, CACHE_LINE);
     memcpy(to, from, head);
-    if (stream)
-        stream((char *)to + head, (const char *)from + head, tail - head);
+    if (copy)
+        copy((char *)to + head, (const char *)from + head, tail - head, manner);
     memcpy((char *)to + tail, (const char *)from + tail, bytes - tail);
-    fence_stores();
+    if (manner & OP_TO_MEMORY)
+        fence_stores();
 }
 
 void op_fold_streaming(const struct op_reducer *reducer, void *out, const void *const *in,

@@ -168,7 +168,30 @@ struct recipe {
     const vector *last; /* if not NULL, one more operand, already widened */
 };
 
-enum { UNROLL = 4 };
+enum { UNROLL = 4, LINE_BYTES = 64 };
+
+/* A CPU prefetches only a few lines ahead of each sequence of reads, and starts again on every
+ * page. Going through large data as several strands at once keeps more lines on their way. */
+enum { STRANDS = 4, STRANDED_BYTES = 8192 };
+
+/* Visits the first `end` bytes in whole stitches. */
+struct strands {
+    size_t length, end, stitch;
+};
+
+INLINE struct strands strands_of(size_t bytes, size_t stitch, bool several)
+{
+    if (!several || bytes < STRANDED_BYTES)
+        return (struct strands){stitch, bytes - bytes % stitch, stitch};
+    size_t length = bytes / STRANDS - bytes / STRANDS % stitch;
+    return (struct strands){length, STRANDS * length, stitch};
+}
+
+INLINE size_t next_stitch(struct strands strands, size_t at)
+{
+    at += strands.length;
+    return at < strands.end ? at : at - strands.end + strands.stitch;
+}
 
 INLINE vector load(const char *from, size_t bytes)
 {
@@ -221,7 +244,9 @@ OUTER void sweep(struct recipe recipe, char *out, const void *const *in, size_t 
     /* The last vector may overlap the one before, so it is folded while the inputs are intact. */
     size_t at = 0, tail_at = bytes - VECTOR_BYTES;
     fold(recipe, &tail, in, inputs, tail_at, 1, VECTOR_BYTES);
-    for (; at + sizeof result <= bytes; at += sizeof result) {
+    struct strands strands = strands_of(bytes, sizeof result, streaming);
+    for (size_t done = 0; done < strands.end;
+         done += sizeof result, at = next_stitch(strands, at)) {
         fold(recipe, result, in, inputs, at, UNROLL, VECTOR_BYTES);
 #pragma GCC unroll 4
         for (size_t v = 0; v < UNROLL; v++) {
@@ -232,18 +257,35 @@ OUTER void sweep(struct recipe recipe, char *out, const void *const *in, size_t 
         }
     }
 #pragma GCC unroll 1
-    for (; at < tail_at; at += VECTOR_BYTES) {
+    for (at = strands.end; at < tail_at; at += VECTOR_BYTES) {
         fold(recipe, result, in, inputs, at, 1, VECTOR_BYTES);
         memcpy(out + at, result, VECTOR_BYTES);
     }
-    memcpy(out + tail_at, &tail, VECTOR_BYTES);
+    if (strands.end < bytes)
+        memcpy(out + tail_at, &tail, VECTOR_BYTES);
 }
 
-INLINE void copy_streaming(char *to, const char *from, size_t bytes)
+INLINE void copy_line(char *to, const char *from, bool streaming)
 {
-#pragma GCC unroll 2
-    for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
-        stream(to + at, load(from + at, VECTOR_BYTES));
+#pragma GCC unroll 4
+    for (size_t at = 0; at < LINE_BYTES; at += VECTOR_BYTES) {
+        vector lanes = load(from + at, VECTOR_BYTES);
+        if (streaming)
+            stream(to + at, lanes);
+        else
+            memcpy(to + at, &lanes, VECTOR_BYTES);
+    }
+}
+
+INLINE void copy_lines(char *to, const char *from, size_t bytes, unsigned manner)
+{
+    bool streaming = manner & OP_TO_MEMORY;
+    struct strands strands = strands_of(bytes, LINE_BYTES, manner & OP_FROM_AFAR);
+    for (size_t done = 0, at = 0; done < strands.end;
+         done += LINE_BYTES, at = next_stitch(strands, at))
+        copy_line(to + at, from + at, streaming);
+    for (size_t at = strands.end; at < bytes; at += LINE_BYTES)
+        copy_line(to + at, from + at, streaming);
 }
 
 /* ---- Kernels ------------------------------------------------------------------------------ */

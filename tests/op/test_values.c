@@ -229,12 +229,12 @@ TEST(exactly_the_documented_pairs_are_legal)
 
 TEST(streaming_gives_what_caching_gives)
 {
-    enum { ROOM = 2400 };
+    enum { ROOM = 12400 };
     static alignas(64) uint8_t in[ROOM], wanted[ROOM], got[ROOM];
     struct op_reducer sum = resolve(STRATA_SUM, STRATA_UINT32);
     for (size_t i = 0; i < ROOM; i++)
         in[i] = (uint8_t)hash_word(i, 0);
-    for (size_t count = 0; count < 550; count += 13) {
+    for (size_t count = 0; count < 3050; count += count < 550 ? 13 : 411) {
         for (size_t offset = 0; offset < 64; offset++) {
             size_t inputs = 2 + count % 2;
             op_fold(&sum, wanted + offset, (const void *[]){in, wanted + offset, in + 9}, inputs,
@@ -243,7 +243,7 @@ TEST(streaming_gives_what_caching_gives)
                               inputs, count);
             assert_true(!memcmp(got, wanted, ROOM));
             memcpy(wanted + offset, in + count % 64, 3 * count);
-            op_copy_streaming(got + offset, in + count % 64, 3 * count);
+            op_copy(got + offset, in + count % 64, 3 * count, (unsigned)count % 4);
             assert_true(!memcmp(got, wanted, ROOM));
         }
     }

@@ -1,0 +1,49 @@
+#include "bcol/basesmuma/export.h"
+
+#include "base/util.h"
+#include "op/op.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { FIRM_LEANING = 2, COPIES_WHEN_UNSURE = 4, COPIES_WHEN_FIRM = 128 };
+
+/* Streaming also costs the readers and the memory bus, so it must win clearly. */
+static const double streaming_handicap = 1.2;
+
+/* Waits for stores to reach the cache, which is the cost in question. */
+static double time_after_stores(void)
+{
+    static _Thread_local _Atomic int drain;
+    atomic_exchange(&drain, 0);
+    return seconds_now();
+}
+
+/* Copies half each way. */
+static void hold_trial(struct sm_exporter *exporter, char *slot, const char *from, size_t bytes)
+{
+    size_t half = round_down(bytes / 2, CACHE_LINE);
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        (void)*(const volatile char *)(from + at); /* so that only the stores are timed */
+    double start = time_after_stores();
+    memcpy(slot, from, half);
+    double middle = time_after_stores();
+    op_copy(slot + half, from + half, bytes - half, OP_TO_MEMORY);
+    double streaming = time_after_stores() - middle;
+
+    int leaning = exporter->leaning + (streaming * streaming_handicap < middle - start ? 1 : -1);
+    exporter->leaning = max_int(-FIRM_LEANING, min_int(leaning, FIRM_LEANING));
+    bool firm = exporter->leaning == FIRM_LEANING || exporter->leaning == -FIRM_LEANING;
+    exporter->until_trial = firm ? COPIES_WHEN_FIRM : COPIES_WHEN_UNSURE;
+}
+
+void sm_export(struct sm_exporter *exporter, char *slot, const char *from, size_t bytes, bool cold)
+{
+    unsigned manner = (cold ? OP_FROM_AFAR : 0) | (exporter->leaning > 0 ? OP_TO_MEMORY : 0);
+    if (exporter->until_trial-- <= 0)
+        hold_trial(exporter, slot, from, bytes);
+    else if (manner)
+        op_copy(slot, from, bytes, manner);
+    else
+        memcpy(slot, from, bytes);
+}
