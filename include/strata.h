@@ -163,7 +163,8 @@ typedef struct strata_options {
     const char *placement;
     /* A loaded hwloc topology to read instead of loading one. Not kept after the call. */
     struct hwloc_topology *topology;
-    /* Lets different threads use different teams at once. One team takes one thread at a time. */
+    /* Lets different threads use different teams at once. One team takes one thread at a time,
+     * but any thread may test, wait for or free a request. */
     bool threads;
 } strata_options;
 #define STRATA_OPTIONS_INIT                                                                        \
@@ -214,6 +215,9 @@ STRATA_API int strata_team_world_rank(const strata_team *team, int rank);
 
 /* The name of the algorithm that the team's latest call used, or "none". Never freed. */
 STRATA_API const char *strata_team_algorithm(const strata_team *team);
+
+/* The rank whose death failed the team with STRATA_ERR_PEER_DIED, or -1. */
+STRATA_API int strata_team_dead_rank(const strata_team *team);
 
 /* Writes the value that the team uses for a setting, such as "TIMEOUT", as text. */
 STRATA_API strata_status strata_team_setting(const strata_team *team, const char *name, char *value,
@@ -417,6 +421,9 @@ STRATA_API strata_status strata_test(strata_request *request, bool *done);
 
 /* Returns the call's status once it is complete. Requests may be waited for in any order. */
 STRATA_API strata_status strata_wait(strata_request *request);
+
+/* The name of the algorithm that a completed request used, or "none". Never freed. */
+STRATA_API const char *strata_request_algorithm(const strata_request *request);
 
 /* Waits for the request if it is running, then frees it. NULL is ignored. */
 STRATA_API strata_status strata_request_free(strata_request *request);

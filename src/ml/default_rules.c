@@ -2,99 +2,65 @@
  * it leaves open comes from the next. One that does not fit the buffers is passed over. */
 #include "ml/schedule.h"
 
-#define KIB(count) ((size_t)(count) << 10)
-#define UP_TO(limit)                                                                               \
-    {                                                                                              \
-        0, (limit)                                                                                 \
-    }
-#define FROM(limit)                                                                                \
-    {                                                                                              \
-        (limit), 0                                                                                 \
-    }
-#define ONE UP_TO(1)
+enum { K = 1024 };
 
-#define RULE(label, which, ...)                                                                    \
-    {                                                                                              \
-        .name = (label), .family = FAMILY_##which, __VA_ARGS__                                     \
-    }
-#define USE(algorithm, radix) .choice = {ALGORITHM_##algorithm, (radix)}
-
-/* What holds for every family, before its own rules and after them. */
-#define BEFORE(which)                                                                              \
-    RULE("two ranks", which, .nodes = ONE, .ranks_per_node = UP_TO(2), USE(DIRECT, 0),             \
-         .fragment = KIB(16)),                                                                     \
-        RULE("two lone ranks", which, .nodes = UP_TO(2), .ranks_per_node = ONE, USE(DIRECT, 0))
-#define AFTER(which) RULE("last resort", which, USE(DIRECT, 4), .fragment = KIB(512))
-
-#define SMALL_NODE .nodes = ONE, .ranks_per_node = UP_TO(8)
+/* clang-format off */
+#define ANY       {0, 0}
+#define TO(most)  {0, (most)}
+#define FROM(low) {(low), 0}
+#define JUST(it)  {(it), (it)}
+#define RULE(which, sizes, node_counts, node_sizes, algorithm, radix, fragment_bytes, label) \
+    {.name = (label), .family = FAMILY_##which, .bytes = sizes, .nodes = node_counts,        \
+     .ranks_per_node = node_sizes, .choice = {ALGORITHM_##algorithm, (radix)},               \
+     .fragment = (fragment_bytes)}
 
 const struct rule default_rules[] = {
-    BEFORE(BARRIER),
-    RULE("small node", BARRIER, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("any", BARRIER, USE(KNOMIAL, 4)),
-    AFTER(BARRIER),
+    /*   collective      bytes         nodes    per node algorithm            radix  fragment */
+    RULE(EVERY,          TO(256 * K),  JUST(1), TO(2),   AUTO,                     0,  32 * K, "short pipeline"),
+    RULE(EVERY,          ANY,          JUST(1), TO(2),   DIRECT,                   0,       0, "two ranks"),
+    RULE(EVERY,          ANY,          TO(2),   JUST(1), DIRECT,                   0,       0, "two lone ranks"),
 
-    BEFORE(BROADCAST),
-    RULE("small node", BROADCAST, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("small data", BROADCAST, .bytes = UP_TO(KIB(16)), USE(KNOMIAL, 4)),
-    RULE("large data", BROADCAST, USE(NARY, 2)),
-    AFTER(BROADCAST),
+    RULE(BARRIER,        ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(BARRIER,        ANY,          ANY,     ANY,     KNOMIAL,                  4,       0, "any team"),
 
-    BEFORE(REDUCE),
-    RULE("small data", REDUCE, .bytes = UP_TO(KIB(16)), USE(KNOMIAL, 4)),
-    RULE("two nodes", REDUCE, .nodes = {2, 2}, USE(KNOMIAL, 2)),
-    RULE("large data", REDUCE, USE(REDUCE_SCATTER_GATHER, 4)),
-    AFTER(REDUCE),
+    RULE(BROADCAST,      ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(BROADCAST,      TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
+    RULE(BROADCAST,      ANY,          ANY,     ANY,     NARY,                     2,       0, "large data"),
 
-    BEFORE(ALLREDUCE),
-    RULE("small node", ALLREDUCE, SMALL_NODE, .bytes = UP_TO(KIB(1)), USE(DIRECT, 0)),
-    RULE("small data", ALLREDUCE, .bytes = UP_TO(KIB(1)), USE(KNOMIAL, 4)),
-    RULE("medium data", ALLREDUCE, .bytes = UP_TO(KIB(16)), USE(RECURSIVE_DOUBLING, 0)),
-    RULE("two nodes", ALLREDUCE, .nodes = {2, 2}, USE(RECURSIVE_DOUBLING, 0)),
-    RULE("large data", ALLREDUCE, USE(REDUCE_SCATTER_ALLGATHER, 4)),
-    AFTER(ALLREDUCE),
+    RULE(REDUCE,         TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
+    RULE(REDUCE,         ANY,          JUST(2), ANY,     KNOMIAL,                  2,       0, "two nodes"),
+    RULE(REDUCE,         ANY,          ANY,     ANY,     REDUCE_SCATTER_GATHER,    4,       0, "large data"),
 
-    BEFORE(SCAN),
-    RULE("small node", SCAN, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("any", SCAN, USE(RECURSIVE_DOUBLING, 0)),
-    AFTER(SCAN),
+    RULE(ALLREDUCE,      TO(K),        JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(ALLREDUCE,      TO(K),        ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
+    RULE(ALLREDUCE,      TO(16 * K),   ANY,     ANY,     RECURSIVE_DOUBLING,       0,       0, "medium data"),
+    RULE(ALLREDUCE,      ANY,          JUST(2), ANY,     RECURSIVE_DOUBLING,       0,       0, "two nodes"),
+    RULE(ALLREDUCE,      ANY,          ANY,     ANY,     REDUCE_SCATTER_ALLGATHER, 4,       0, "large data"),
 
-    BEFORE(GATHER),
-    RULE("small node", GATHER, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("small blocks", GATHER, .bytes = UP_TO(KIB(4)), USE(KNOMIAL, 4)),
-    RULE("large blocks", GATHER, USE(DIRECT, 0)),
-    AFTER(GATHER),
+    RULE(SCAN,           ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(SCAN,           ANY,          ANY,     ANY,     RECURSIVE_DOUBLING,       0,       0, "any team"),
 
-    BEFORE(SCATTER),
-    RULE("small node", SCATTER, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("small blocks", SCATTER, .bytes = UP_TO(KIB(4)), USE(KNOMIAL, 4)),
-    RULE("large blocks", SCATTER, USE(DIRECT, 0)),
-    AFTER(SCATTER),
+    RULE(GATHER,         ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(GATHER,         TO(4 * K),    ANY,     ANY,     KNOMIAL,                  4,       0, "small blocks"),
 
-    BEFORE(ALLGATHER),
-    RULE("small node", ALLGATHER, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("large blocks on one node", ALLGATHER, .nodes = ONE, .bytes = FROM(KIB(4)),
-         USE(DIRECT, 0)),
-    RULE("large blocks on lone ranks", ALLGATHER, .ranks_per_node = ONE, .bytes = FROM(KIB(32)),
-         USE(RING, 0)),
-    RULE("any", ALLGATHER, USE(KNOMIAL, 4)),
-    AFTER(ALLGATHER),
+    RULE(SCATTER,        ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(SCATTER,        TO(4 * K),    ANY,     ANY,     KNOMIAL,                  4,       0, "small blocks"),
 
-    BEFORE(ALLTOALL),
-    RULE("one node", ALLTOALL, .nodes = ONE, USE(DIRECT, 0)),
-    RULE("tiny blocks on many nodes", ALLTOALL, .nodes = FROM(9), .bytes = UP_TO(64),
-         USE(BRUCK, 4)),
-    RULE("lone ranks", ALLTOALL, .ranks_per_node = ONE, USE(DIRECT, 0)),
-    RULE("small blocks", ALLTOALL, .bytes = UP_TO(KIB(4)), USE(PAIRWISE, 0)),
-    RULE("large blocks", ALLTOALL, USE(DIRECT, 0)),
-    AFTER(ALLTOALL),
+    RULE(ALLGATHER,      ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(ALLGATHER,      FROM(4 * K),  JUST(1), ANY,     DIRECT,                   0,       0, "large blocks on one node"),
+    RULE(ALLGATHER,      FROM(32 * K), ANY,     JUST(1), RING,                     0,       0, "large blocks on lone ranks"),
+    RULE(ALLGATHER,      ANY,          ANY,     ANY,     KNOMIAL,                  4,       0, "any team"),
 
-    BEFORE(REDUCE_SCATTER),
-    RULE("small node", REDUCE_SCATTER, SMALL_NODE, USE(DIRECT, 0)),
-    RULE("large blocks on lone ranks", REDUCE_SCATTER, .ranks_per_node = ONE,
-         .bytes = FROM(KIB(32)), USE(DIRECT, 0)),
-    RULE("any", REDUCE_SCATTER, USE(KNOMIAL, 4)),
-    AFTER(REDUCE_SCATTER),
+    RULE(ALLTOALL,       ANY,          JUST(1), ANY,     DIRECT,                   0,       0, "one node"),
+    RULE(ALLTOALL,       TO(64),       FROM(9), ANY,     BRUCK,                    4,       0, "tiny blocks on many nodes"),
+    RULE(ALLTOALL,       TO(4 * K),    ANY,     FROM(2), PAIRWISE,                 0,       0, "small blocks"),
+
+    RULE(REDUCE_SCATTER, ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
+    RULE(REDUCE_SCATTER, FROM(32 * K), ANY,     JUST(1), DIRECT,                   0,       0, "large blocks on lone ranks"),
+    RULE(REDUCE_SCATTER, ANY,          ANY,     ANY,     KNOMIAL,                  4,       0, "any team"),
+
+    RULE(EVERY,          ANY,          ANY,     ANY,     DIRECT,                   4, 512 * K, "rank to rank"),
 };
+/* clang-format on */
 
 const size_t default_rule_count = COUNT_OF(default_rules);

@@ -198,6 +198,13 @@ strata_status strata_wait(strata_request *request)
     return outcome(request);
 }
 
+const char *strata_request_algorithm(const strata_request *request)
+{
+    bool ran = request && !is_running(request) && request->task.phase == PHASE_DATA &&
+               request->status == STRATA_OK;
+    return ran ? algorithm_name(request->task.route->schedule.algorithm) : "none";
+}
+
 strata_status strata_request_free(strata_request *request)
 {
     if (!request)

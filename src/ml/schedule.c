@@ -125,7 +125,7 @@ static const struct rule *next_rule(const struct topology *topology, const struc
         size_t at = (*index)++;
         const struct rule *rule =
             at < tuned ? &topology->rules->rules[at] : &default_rules[at - tuned];
-        if (rule->family == shape->family && within(rule->bytes, shape->bytes) &&
+        if ((rule->family == shape->family || rule->family == FAMILY_EVERY) && within(rule->bytes, shape->bytes) &&
             within(rule->nodes, (size_t)topology->tree.nodes) &&
             within(rule->ranks_per_node, (size_t)topology->tree.largest_node))
             return rule;
@@ -179,8 +179,10 @@ static strata_status choose(struct topology *topology, struct schedule *schedule
     size_t index = 0;
     while ((schedule->rule = next_rule(topology, &schedule->shape, &index))) {
         struct algorithm_choice choice = schedule->rule->choice;
-        if (choice.algorithm == ALGORITHM_AUTO)
+        if (choice.algorithm == ALGORITHM_AUTO) {
+            forced.radix = forced.radix ? forced.radix : choice.radix;
             continue;
+        }
         if (forced.radix)
             choice.radix = forced.radix;
         strata_status status = try_algorithm(topology, choice, schedule);

@@ -54,7 +54,8 @@ static inline bool schedule_repeats(const struct schedule *schedule)
     return !schedule->shape.uneven && schedule->window == schedule->tree->ranks;
 }
 
-/* The rules that apply after a tuning file's. */
+/* The rules that apply after a tuning file's. Only they may be for every family. */
+#define FAMILY_EVERY FAMILIES
 extern const struct rule default_rules[];
 extern const size_t default_rule_count;
 

@@ -16,6 +16,8 @@ int strata_team_world_rank(const strata_team *team, int rank)
     return team && rank >= 0 && rank < team->size ? team->members[rank] : -1;
 }
 
+int strata_team_dead_rank(const strata_team *team) { return team ? watch_dead_rank(team) : -1; }
+
 const char *strata_team_algorithm(const strata_team *team)
 {
     if (!team)
