@@ -3,7 +3,7 @@ tool_include = include_directories('..')
 tool_dep = declare_dependency(
   link_with: static_library(
     'tool',
-    files('tool.c'),
+    files('format.c', 'json.c', 'query.c', 'tool.c'),
     include_directories: [internal_include, tool_include],
   ),
   include_directories: tool_include,

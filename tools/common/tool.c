@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 void die(int status, const char *format, ...)
 {
@@ -15,6 +16,13 @@ void die(int status, const char *format, ...)
     fputc('\n', stderr);
     va_end(arguments);
     exit(status);
+}
+
+int finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        die(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+    return EXIT_SUCCESS;
 }
 
 static void *got(void *memory)

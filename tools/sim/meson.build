@@ -20,3 +20,12 @@ engine_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: tool_dep,
 )
+
+strata_sim = executable(
+  'strata-sim',
+  files('main.c', 'options.c', 'report.c', 'timeline.c'),
+  dependencies: engine_dep,
+  install: true,
+  install_rpath: tool_rpath,
+)
+installed_tools += strata_sim

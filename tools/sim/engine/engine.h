@@ -22,6 +22,7 @@ struct sim_model {
 /* A step, or the wait before it, as the model times it. */
 struct sim_event {
     int rank, fragment;
+    int lane; /* which of the rank's fragments in flight; below the DEPTH setting */
     const struct step *step;
     const struct span *operands; /* of a reduction */
     double start, end;

@@ -156,8 +156,9 @@ static bool try_step(struct run *run, struct cursor *cursor, const struct step *
     if (taken) {
         spend(run, cursor, run->call->model.step);
         if (run->call->observe)
-            run->call->observe(&(struct sim_event){cursor->rank, cursor->flight->index, step,
-                                                   operands, cursor->since, cursor->past.time},
+            run->call->observe(&(struct sim_event){cursor->rank, cursor->flight->index,
+                                                   cursor->lane, step, operands, cursor->since,
+                                                   cursor->past.time},
                                run->call->context);
         cursor->since = cursor->past.time;
         cursor->next = after;
@@ -169,7 +170,7 @@ static bool try_step(struct run *run, struct cursor *cursor, const struct step *
 
 /* ---- Fragments ---- */
 
-static void start_fragment(struct run *run, int rank, double time)
+static void start_fragment(struct run *run, int rank, int lane, double time)
 {
     struct actor *actor = &run->actors[rank];
     struct flight *flight = actor->next_fragment < run->result->fragments
@@ -179,6 +180,7 @@ static void start_fragment(struct run *run, int rank, double time)
         return;
     actor->next_fragment++;
     struct cursor *cursor = &flight->cursors[rank];
+    cursor->lane = lane;
     cursor->since = cursor->past.time = time;
     if (shape_on(run, rank)->family == FAMILY_BARRIER)
         past_enter(&cursor->past, run->result->schedule.tree->position_of[rank]);
@@ -199,7 +201,7 @@ static void finish_fragment(struct run *run, struct cursor *cursor)
     map_free(&cursor->scratch);
     free(cursor->tape);
     cursor->tape = NULL;
-    start_fragment(run, cursor->rank, cursor->past.time);
+    start_fragment(run, cursor->rank, cursor->lane, cursor->past.time);
     if (--cursor->flight->unfinished == 0)
         flight_close(run, cursor->flight);
 }
@@ -271,7 +273,7 @@ static void execute(struct run *run)
     int depth = min_int(settings->depth, settings->banks * settings->buffers_per_bank);
     for (int lane = 0; lane < depth; lane++)
         for (int rank = 0; rank < run->ranks; rank++)
-            start_fragment(run, rank, 0);
+            start_fragment(run, rank, lane, 0);
     for (struct cursor *cursor; run->status == STRATA_OK && (cursor = queue_pop(run->ready));)
         advance(run, cursor);
     for (int index = 0; index < run->result->fragments && run->status == STRATA_OK; index++)

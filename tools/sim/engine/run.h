@@ -14,7 +14,7 @@ struct publication {
 /* One rank's progress through one fragment. */
 struct cursor {
     struct flight *flight;
-    int rank;
+    int rank, lane;
     int pending, receives; /* transfers not yet matched, and receives since the last wait */
     bool waits, done;
     double since; /* when its previous step ended */
