@@ -7,6 +7,7 @@ component_tests = {
     ['jobs', 'legal', '4'],
     ['jobs', 'requests', '3'],
     ['jobs', 'first-calls', '5'],
+    ['jobs', 'errors', '2'],
     ['jobs', 'fortran', '3'],
     ['ci', 'differential', '3+2', '480'],
     ['ci', 'requests', '2+1'],
@@ -17,6 +18,7 @@ component_tests = {
     ['extended', 'legal', '2+2'],
     ['extended', 'first-calls', '3+2'],
     ['extended', 'threads', '2+1'],
+    ['extended', 'errors', '2+1'],
     ['extended', 'over-others', '2+2'],
     ['extended', 'spawn', '2'],
     ['extended', 'fortran', '2+1'],
@@ -25,6 +27,7 @@ component_tests = {
     ['jobs', 'shmem', '4'],
     ['ci', 'shmem', '2+1'],
     ['ci', 'shmem-fallback', '3'],
+    ['ci', 'shmem-mismatch', '2'],
   ],
 }
 
