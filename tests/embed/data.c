@@ -109,6 +109,7 @@ static void read_only_root(void)
     munmap(data, 4096);
 }
 
+/* Not legal, but Open MPI lets both pass. */
 static void own_block_for_in_place(void)
 {
     int *all = gaps(ranks);
@@ -118,6 +119,10 @@ static void own_block_for_in_place(void)
         for (int i = 0; i < ranks; i++)
             EXPECT(all[i] == i + round);
     }
+    all[0] = 10 + rank;
+    MPI_Allgather(all, 1, MPI_INT, all, 1, MPI_INT, WORLD);
+    for (int i = 0; i < ranks; i++)
+        EXPECT(all[i] == 10 + i);
     free(all);
 }
 

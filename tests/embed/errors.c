@@ -27,7 +27,8 @@ static MPI_Comm counting_communicator(void)
 static int class_of_handled(int error)
 {
     int class;
-    EXPECT(error != MPI_SUCCESS && handled == 1);
+    EXPECT(error != MPI_SUCCESS);
+    EXPECT(handled == 1);
     handled = 0;
     MPI_Error_class(error, &class);
     return class;

@@ -145,24 +145,34 @@ static int own_block(const struct builder *b, enum shape shape)
     return shape == ONE ? 0 : b->rank;
 }
 
-/* Checks what a rank sends to itself. Programs often name their own block of the other buffer
- * where MPI wants MPI_IN_PLACE, and hosts let them. */
 static void match_own_blocks(struct builder *b)
 {
-    struct embed_call *call = b->call;
-    int in = own_block(b, b->form->send), out = own_block(b, b->form->recv);
-    size_t sent = stage_block_bytes(&call->in, in), room = stage_block_bytes(&call->out, out);
-    if (sent != room) {
-        embed_say("mismatch in %s: rank %d sends itself %zu bytes but receives %zu",
-                  strata_collective_name(call->call.collective), b->rank, sent, room);
-        b->error = sent > room ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT;
-    } else if (sent && (const char *)call->call.in + stage_block_offset(&call->in, in) ==
-                           (char *)call->call.out + stage_block_offset(&call->out, out)) {
-        if (b->form->send == ONE)
-            call->call.in = STRATA_IN_PLACE;
-        else if (b->form->recv == ONE)
-            call->call.out = STRATA_IN_PLACE;
-    }
+    size_t sent = stage_block_bytes(&b->call->in, own_block(b, b->form->send));
+    size_t room = stage_block_bytes(&b->call->out, own_block(b, b->form->recv));
+    if (sent == room)
+        return;
+    embed_say("mismatch in %s: rank %d sends itself %zu bytes but receives %zu",
+              strata_collective_name(b->args->collective), b->rank, sent, room);
+    b->error = sent > room ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT;
+}
+
+/* MPI forbids overlapping buffers, but hosts let some pass and programs rely on it. Most of those
+ * name their own block of the other buffer where MPI wants MPI_IN_PLACE. */
+static void tolerate_overlap(struct builder *b)
+{
+    struct embed_side *in = &b->call->in, *out = &b->call->out;
+    strata_call *call = &b->call->call;
+    uintptr_t from = (uintptr_t)call->in, to = (uintptr_t)call->out;
+    size_t sent = in->block_bytes * (size_t)in->blocks;
+    size_t received = out->block_bytes * (size_t)out->blocks;
+    bool same_block = from && from + stage_block_offset(in, own_block(b, b->form->send)) ==
+                                  to + stage_block_offset(out, own_block(b, b->form->recv));
+    if (same_block && b->form->send == ONE)
+        call->in = STRATA_IN_PLACE;
+    else if (same_block && b->form->recv == ONE && out->block_bytes)
+        call->out = STRATA_IN_PLACE;
+    else if (sent && received && from < to + received && to < from + sent)
+        call->in = in->staged = allocate(b, sent);
 }
 
 static void bind_movement(struct builder *b)
@@ -191,8 +201,10 @@ static void bind_movement(struct builder *b)
         out->pack_first = form->send == ONE ? b->rank : 0;
         out->pack_end = form->send == ONE ? b->rank + 1 : out->blocks;
     }
-    if (in->blocks && out->blocks && !failed(b))
+    if (in->blocks && out->blocks && !failed(b)) {
         match_own_blocks(b);
+        tolerate_overlap(b);
+    }
     call->type = STRATA_BYTE;
     call->count = in->block_bytes ? in->block_bytes : out->block_bytes;
     call->in_counts = in->bytes;
