@@ -13,6 +13,7 @@ preload_tests = [
   ['jobs', 'statistics', 'ompi4', '2'],
   ['jobs', 'threads', 'ompi4', '2'],
   ['jobs', 'reproducible', 'ompi4', '5'],
+  ['jobs', 'mismatch', 'ompi4', '3'],
   ['jobs', 'host-takes-over', 'mpich4', '2'],
   ['jobs', 'wrong-abi', 'ompi4', '2'],
   ['jobs', 'wrong-abi', 'mpich4', '2'],
@@ -27,16 +28,20 @@ preload_tests = [
   ['ci', 'legal', 'ompi4', '2+2'],
   ['ci', 'scenarios', 'mpich4', '2', 'many'],
   ['ci', 'spawn', 'ompi4', '2'],
+  ['ci', 'mismatch', 'mpich4', '2'],
+  ['ci', 'dead-peer', 'ompi4', '3'],
   ['ci', 'fortran', 'ompi4', '2'],
   ['ci', 'mpi4py', 'ompi4', '3'],
   ['ci', 'lammps', 'ompi4', '2+1'],
+  ['ci', 'hpcc', 'ompi4', '4'],
   ['ci', 'imb', 'impi', '2'],
   ['extended', 'scenarios', 'ompi4', '2', 'huge'],
   ['extended', 'scenarios', 'mpich4', '2', 'huge'],
   ['extended', 'host-takes-over', 'ompi4', '2+1'],
+  ['extended', 'mismatch', 'ompi4', '2+1'],
+  ['extended', 'dead-peer', 'ompi4', '2+1'],
   ['extended', 'mpi4py', 'ompi4', '2+1'],
   ['extended', 'lammps', 'ompi4', '4'],
-  ['extended', 'hpcc', 'ompi4', '4'],
   ['extended', 'hpcc', 'ompi4', '2+2'],
   ['extended', 'imb', 'impi', '2+1'],
 ]
@@ -46,6 +51,7 @@ foreach mpi : ['ompi5', 'mpich5', 'impi']
     ['extended', 'legal', mpi, '2+1'],
     ['extended', 'differential', mpi, '2+1', '800'],
     ['extended', 'threads', mpi, '2'],
+    ['extended', 'mismatch', mpi, '2'],
   ]
 endforeach
 
