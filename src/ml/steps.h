@@ -17,7 +17,8 @@ bool step_wait(struct cursor *cursor);
 
 static inline char *address_of(const struct cursor *cursor, const struct span *span)
 {
-    return cursor->base[span->space] + span->offset;
+    /* An empty buffer may be NULL, to which C lets nothing be added, not even 0. */
+    return (char *)((uintptr_t)cursor->base[span->space] + span->offset);
 }
 
 static inline void step_copy(strata_team *team, const struct cursor *cursor,

@@ -24,10 +24,10 @@ struct contender {
     const char *algorithm;
     double seconds; /* for one call */
     double ratio;   /* of its time to the first contender's, batch by batch */
+    double batches[MEASURE_BATCHES];
 
     /* Private. */
     int calls;
-    double batches[MEASURE_BATCHES];
     strata_request *requests[WORKLOAD_ROOTS];
 };
 
