@@ -1,0 +1,25 @@
+/* Forked ranks on the test hosts of bench/on-hosts, and faults in the links between them. */
+#ifndef FAULTS_HOSTS_H
+#define FAULTS_HOSTS_H
+
+#include "support/job.h"
+
+/* Exits with 77, and says why, unless this runs under on-hosts and can make each fault. */
+void hosts_require(int count);
+
+/* For a manual job: goes to the host that a digit of `map` gives for the rank, and starts there. */
+void host_start_rank(struct rank *self, const char *map);
+
+enum link_fault {
+    LINK_CUT,
+    LINK_SLOW,  /* packets to the host queue behind a rate limit */
+    LINK_LOSSY, /* one packet in twenty to the host is lost */
+    LINK_REFUSES_UDP,
+    LINK_FAULTS
+};
+
+/* Call these from the network that joins the hosts. */
+void link_break(int host, enum link_fault fault);
+void link_mend(int host, enum link_fault fault);
+
+#endif
