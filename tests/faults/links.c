@@ -48,12 +48,14 @@ static void cut(struct rank *self)
     CHECK_STATUS(strata_wait(request), STRATA_ERR_TIMEOUT);
     CHECK(seconds_now() - since < 2 + patience());
     CHECK_ERROR_SAYS(self->rank < 2 ? "rank 2 on h2" : " on h1");
-    print_message("rank %d after %.2f s: %s\n", self->rank, seconds_now() - since, strata_last_error());
+    print_message("rank %d after %.2f s: %s\n", self->rank, seconds_now() - since,
+                  strata_last_error());
     memset(data, 0x5a, BYTES);
     rank_barrier(self);
 
     if (self->rank == 0)
         from_outside(link_mend, LINK_CUT);
+    check_doing("a sum on the world, after the link is mended");
     CHECK_OK(sum_ranks(self->world, 1 << 20));
     for (size_t i = 0; i < BYTES; i++)
         CHECK_EQUAL(data[i], 0x5a);
@@ -101,11 +103,13 @@ TEST(test_a_firewall_kills_nobody)
     link_mend(2, LINK_REFUSES_UDP);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_a_cut_link),
                                        cmocka_unit_test(test_the_only_rank_of_a_host_dies),
                                        cmocka_unit_test(test_a_firewall_kills_nobody)};
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     hosts_require(2);
     outside_network = open("/proc/self/ns/net", O_RDONLY);
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

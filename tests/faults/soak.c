@@ -21,7 +21,7 @@ enum { MOST_RANKS = 6, MILD_FAULTS = 6 };
 enum fault { STOP, DELAY, LOSS, SHORT_CUT, KILL, LONG_CUT, FAULTS };
 enum stage { STARTING, RUNNING, ENDING, READY_FOR_CUT, CUT, FAILED, MENDED };
 
-static const char *const fault_names[] = {"stops", "delays", "losses", "short partitions",
+static const char *const fault_names[] = {"stops", "delays",         "losses", "short partitions",
                                           "kills", "long partitions"};
 
 /* Shared by the ranks, the gremlin and their parent. */
@@ -219,11 +219,12 @@ static void be_rank(struct rank *self)
 
 static bool run_episode(uint64_t seed, double calm)
 {
-    static const char *const maps[] = {"112", "122", "1122", "1212", "123", "1123", "1112", "12321"};
+    static const char *const maps[] = {"112", "122",  "1122", "1212",
+                                       "123", "1123", "1112", "12321"};
     static const enum fault endings[] = {KILL, LONG_CUT, KILL, FAULTS};
     static const char *const rings[] = {"BANKS=1", "BANKS=2", "BANKS=4", "BUFFER_SIZE=4K"};
-    static const char *const modes[] = {"STRICT=0", "DEPTH=1", "DEPTH=8", "REPRODUCIBLE=1",
-                                        "STRICT=1", "PROGRESS_THREAD=1"};
+    static const char *const modes[] = {"STRICT=0",       "DEPTH=1",  "DEPTH=8",
+                                        "REPRODUCIBLE=1", "STRICT=1", "PROGRESS_THREAD=1"};
     struct dice dice = dice_for(seed, 0);
     arena->seed = seed;
     arena->map = DICE_PICK(&dice, maps);
@@ -293,7 +294,8 @@ int main(int argc, char **argv)
         bool behind = done < (double)all_faults() / (double)faults;
         if (!run_episode(seed++, behind ? 1 : 0.1))
             return 1;
-        bool enough = arena->across_hosts + arena->within_host >= collectives && all_faults() >= faults;
+        bool enough =
+            arena->across_hosts + arena->within_host >= collectives && all_faults() >= faults;
         bool late = limit > 0 && seconds_now() - start > limit;
         if (enough || late || seed % 10 == 0)
             report(first, seed, seconds_now() - start);

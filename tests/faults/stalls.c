@@ -62,9 +62,9 @@ TEST(test_stragglers_on_a_node)
 
 TEST(test_stragglers_behind_other_nodes)
 {
-    struct stall stall = {1 << 0 | 1 << 4 | 3 << 6,
-                          "; not arrived: rank 0 on @, rank 4 on @; busy or cut off: ranks 6-7 on @",
-                          false};
+    struct stall stall = {
+        1 << 0 | 1 << 4 | 3 << 6,
+        "; not arrived: rank 0 on @, rank 4 on @; busy or cut off: ranks 6-7 on @", false};
     RUN_JOB(straggle, .layout = "5x2", .context = &stall);
     stall = (struct stall){1 << 3, "; not arrived: rank 3 on @", true};
     RUN_JOB(straggle, .layout = "2x2", .context = &stall);

@@ -118,7 +118,8 @@ static void without_cma(struct rank *self)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)};
     if (self->rank == 1)
-        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}) == 0);
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                    &(struct sock_fprog){COUNT_OF(rules), rules}) == 0);
     CHECK_OK(start(self));
     int32_t *data = check_calloc(WORDS, sizeof *data);
     for (int i = 0; i < WORDS && self->rank == 0; i++)
@@ -141,8 +142,11 @@ struct limit {
 static rlim_t in_use(int resource)
 {
     char pages[32] = "";
+    rlim_t first_free = 0;
+    while (resource == RLIMIT_NOFILE && fcntl((int)first_free, F_GETFD) >= 0)
+        first_free++;
     if (resource != RLIMIT_AS)
-        return resource == RLIMIT_NOFILE ? (rlim_t)files_in("/proc/self/fd") - 3 : 0;
+        return first_free;
     FILE *file = fopen("/proc/self/statm", "r");
     CHECK(file && fgets(pages, sizeof pages, file));
     fclose(file);
@@ -163,7 +167,8 @@ static void live_within(struct rank *self)
         status = status ? status : finalized;
     }
     CHECK(setrlimit(limit->resource, &former) == 0);
-    CHECK(status == STRATA_OK || status == STRATA_ERR_RESOURCE || status == STRATA_ERR_NETWORK);
+    if (status != STRATA_OK && status != STRATA_ERR_NETWORK)
+        CHECK_STATUS(status, STRATA_ERR_RESOURCE);
     if (status != STRATA_OK && self->rank == 0 && getenv("FAULTS_VERBOSE"))
         fprintf(stderr, "%s\n", strata_last_error());
     limit->outcomes[self->rank] = (int)status;
@@ -320,7 +325,8 @@ static int doors_open_to(uid_t user)
     for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++) {
         char target[64] = "";
         snprintf(paths[count], sizeof *paths, "/proc/%d/fd/%d", getpid(), descriptor);
-        count += readlink(paths[count], target, sizeof target - 1) > 0 && strstr(target, "memfd:strata");
+        count +=
+            readlink(paths[count], target, sizeof target - 1) > 0 && strstr(target, "memfd:strata");
     }
     pid_t child = fork();
     if (child == 0) {
