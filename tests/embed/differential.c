@@ -188,9 +188,12 @@ static void move_by_host(const struct trial *t, MPI_Datatype element, size_t rea
 
 static bool moves_alike(struct trial *t)
 {
+#ifdef MPICH /* whose version 4.0 truncates long arrays of a padded pair */
+    const MPI_Datatype elements[] = {MPI_CHAR, MPI_INT, MPI_DOUBLE, MPI_2INT};
+#else
     const MPI_Datatype elements[] = {MPI_CHAR, MPI_INT, MPI_DOUBLE, MPI_DOUBLE_INT};
-    /* MPICH 4.0 cannot scatter the last. */
-    MPI_Datatype element = elements[common(COUNT_OF(elements) - (t->collective == SCATTER))];
+#endif
+    MPI_Datatype element = elements[common(COUNT_OF(elements))];
     int rank = rank_in(t->comm), ranks = size_of(t->comm), longest = common_length(MOST_GRAINS);
     int pairs[MOST_RANKS][MOST_RANKS], sent[MOST_RANKS] = {0}, received[MOST_RANKS] = {0};
     bool in_place = !common(3), pairwise = t->collective == ALLTOALLV;
