@@ -75,6 +75,7 @@ struct ofi_endpoint {
     pthread_mutex_t lock;
 
     struct {
+        struct ofi_transfer peek;
         unsigned polls;
         uint64_t ended;            /* the count above, when it was last looked at */
         double moved_at, swept_at; /* when it last changed, and when all peers were last tried */
@@ -105,7 +106,8 @@ bool out_of_descriptors(int wanted);
 void transfer_start(struct ofi_endpoint *endpoint, struct peer *peer,
                     struct ofi_transfer *transfer);
 void transfer_end(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int error);
-void transfer_read_completions(struct ofi_endpoint *endpoint);
+/* Says whether there were any. */
+bool transfer_read_completions(struct ofi_endpoint *endpoint);
 /* Closes the provider's endpoint, and fails every pending transfer. */
 void transfer_close_all(struct ofi_endpoint *endpoint);
 /* Cancels what is posted. Whatever then fails gives `error`. */

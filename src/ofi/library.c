@@ -5,9 +5,12 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct library libfabric;
+
+static const char soname[] = "libfabric.so.1";
 
 static bool find(void *handle, const char *name, void *function)
 {
@@ -20,7 +23,7 @@ static strata_status load(void)
 {
     struct library found;
     uint32_t (*version)(void);
-    void *handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *handle = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
     if (!handle || !find(handle, "fi_version", &version) ||
         !find(handle, "fi_getinfo", &found.getinfo) ||
         !find(handle, "fi_dupinfo", &found.dupinfo) ||
@@ -39,6 +42,21 @@ static strata_status load(void)
     return STRATA_OK;
 }
 
+/* From 1.18, `tcp` copies unexpected messages of any size to the heap, and corrupts its lists if a
+ * connection breaks in the middle of one. So we tell it to keep none, which it only hears while it
+ * loads. A libfabric that is already here may be the host's, and is left as it is. */
+static strata_status load_configured(void)
+{
+    static const char kept[] = "FI_TCP_MAX_SAVED";
+    bool configure = !getenv(kept) && !dlopen(soname, RTLD_NOLOAD | RTLD_LAZY);
+    if (configure && setenv(kept, "0", 0) != 0)
+        return FAIL_NO_MEMORY("libfabric's settings");
+    strata_status status = load();
+    if (configure)
+        unsetenv(kept);
+    return status;
+}
+
 /* The PSM libraries take over SIGINT, SIGTERM and the crash signals merely by being loaded. */
 static strata_status load_keeping_handlers(void)
 {
@@ -46,7 +64,7 @@ static strata_status load_keeping_handlers(void)
     struct sigaction before[STANDARD_SIGNALS] = {0};
     for (int number = 1; number < STANDARD_SIGNALS; number++)
         sigaction(number, NULL, &before[number]);
-    strata_status status = load();
+    strata_status status = load_configured();
     for (int number = 1; number < STANDARD_SIGNALS; number++) {
         struct sigaction after;
         if (sigaction(number, NULL, &after) == 0 && after.sa_handler != before[number].sa_handler)

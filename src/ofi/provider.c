@@ -192,6 +192,9 @@ strata_status provider_choose(const struct settings *settings, const struct inte
         .registers = always_register || (info->domain_attr->mr_mode & FI_MR_LOCAL),
         .tag_bits = tag_bits_of(info),
     };
+    /* ofi_rxm passes this on to the provider beneath it only as the endpoint's default. */
+    if (!chosen->tcp)
+        info->tx_attr->op_flags |= FI_TRANSMIT_COMPLETE;
     describe(chosen, &query, *name);
     return STRATA_OK;
 }

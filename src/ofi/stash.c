@@ -1,10 +1,10 @@
 /* Gets matched messages past unmatched ones.
  *
- * The TCP providers keep a few messages that nobody has asked for, and then stop reading that
- * socket. Usually the receive is about to be posted, and the wait saves a copy. But teams share the
- * socket, so the receive may depend on a message further back. Hence, when nothing has ended for a
- * while, we peek at what blocks each peer and receive it into the heap. Senders limit how far they
- * run ahead, and that bounds the stash. */
+ * The TCP providers keep at most a few messages that nobody has asked for, and then stop reading
+ * that socket. Usually the receive is about to be posted, and the wait saves a copy. But teams
+ * share the socket, so the receive may depend on a message further back. Hence, when nothing has
+ * ended for a while, we peek at what blocks each peer and receive it into the heap. Senders limit
+ * how far they run ahead, and that bounds the stash. */
 #include "ofi/endpoint.h"
 
 #include "base/util.h"
@@ -12,8 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { POLLS_PER_CHECK = 16, STASHED_PER_TRY = 16 };
+enum { POLLS_PER_CHECK = 16, STASHED_PER_TRY = 16, CHEAP_BYTES = 16 << 10 };
 
+static const double cheap_stall_seconds = 50e-6;
 static const double stall_seconds = 0.001;
 /* Steady traffic hides a stall, so all peers get a try this often anyway. */
 static const double sweep_seconds = 0.1;
@@ -85,33 +86,35 @@ void stash_free(struct peer *peer)
 
 /* Learns the tag and length of a message that waits for its receive. These providers answer a peek
  * at once, so the loop only works through earlier completions. */
-static bool peek(struct ofi_endpoint *endpoint, const struct peer *peer, struct ofi_transfer *found)
+static const struct ofi_transfer *peek(struct ofi_endpoint *endpoint, const struct peer *peer)
 {
+    struct ofi_transfer *found = &endpoint->stall.peek;
     *found = (struct ofi_transfer){.kind = TRANSFER_PEEK};
     struct fi_msg_tagged any = {
         .addr = peer->address, .ignore = endpoint->tag_mask, .context = found->context};
     if (fi_trecvmsg(endpoint->ep, &any, FI_PEEK | FI_COMPLETION) != 0)
-        return false;
-    while (ofi_state(found) == OFI_PENDING)
-        transfer_read_completions(endpoint);
-    return ofi_state(found) == OFI_DONE;
+        return NULL;
+    while (ofi_state(found) == OFI_PENDING && transfer_read_completions(endpoint))
+        continue;
+    return ofi_state(found) == OFI_DONE ? found : NULL;
 }
 
-static bool stash_one(struct ofi_endpoint *endpoint, struct peer *peer)
+static bool stash_one(struct ofi_endpoint *endpoint, struct peer *peer, size_t most)
 {
-    struct ofi_transfer found;
-    if (!TAILQ_EMPTY(&peer->queued[TRANSFER_RECEIVE]) || !peek(endpoint, peer, &found) ||
-        found.bytes > OFI_MAX_MESSAGE_BYTES)
+    /* A receive that is still queued may be the very one that the message waits for. */
+    const struct ofi_transfer *found =
+        TAILQ_EMPTY(&peer->queued[TRANSFER_RECEIVE]) ? peek(endpoint, peer) : NULL;
+    if (!found || found->bytes > most)
         return false;
-    struct stashed *message = malloc(sizeof *message + found.bytes);
+    struct stashed *message = malloc(sizeof *message + found->bytes);
     if (!message)
         return false;
     message->claimant = NULL;
     message->transfer = (struct ofi_transfer){.peer = peer->rank,
                                               .kind = TRANSFER_STASH,
-                                              .tag = found.tag,
+                                              .tag = found->tag,
                                               .data = message->data,
-                                              .bytes = found.bytes};
+                                              .bytes = found->bytes};
     LIST_INSERT_HEAD(&peer->stash, message, link);
     transfer_start(endpoint, peer, &message->transfer);
     return true;
@@ -127,8 +130,10 @@ void stash_relieve_stalls(struct ofi_endpoint *endpoint)
         endpoint->stall.moved_at = now;
     }
     bool sweep = now - endpoint->stall.swept_at > sweep_seconds;
-    if (!sweep && now - endpoint->stall.moved_at < stall_seconds)
+    double stalled = now - endpoint->stall.moved_at;
+    if (!sweep && stalled < cheap_stall_seconds)
         return;
+    size_t most = sweep || stalled > stall_seconds ? OFI_MAX_MESSAGE_BYTES : CHEAP_BYTES;
     if (sweep)
         endpoint->stall.swept_at = now;
 
@@ -137,7 +142,7 @@ void stash_relieve_stalls(struct ofi_endpoint *endpoint)
             tcp_check_reachable(endpoint, peer);
         else if (TAILQ_EMPTY(&peer->posted))
             continue;
-        for (int count = 0; count < STASHED_PER_TRY && stash_one(endpoint, peer);)
+        for (int count = 0; count < STASHED_PER_TRY && stash_one(endpoint, peer, most);)
             count++;
     }
 }

@@ -246,7 +246,9 @@ bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer)
     struct connection *connection = &peer->connection;
     struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
     connection->greeted = false;
-    if (!has_socket(endpoint, peer) || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
+    bool found =
+        has_socket(endpoint, peer) || adopt(endpoint, peer, listener_of(endpoint, peer->rank));
+    if (!found || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
         return false;
     shutdown(connection->socket, SHUT_RDWR);
     return true;
@@ -273,9 +275,14 @@ void tcp_take_leave(struct ofi_endpoint *endpoint)
         if (peer->connection.greeted && (peer->connection.socket < 0 || has_socket(endpoint, peer)))
             fi_tsend(endpoint->ep, plug, sizeof plug, NULL, peer->address, tag, NULL);
 
-    /* Closing a socket with unread data in it discards what it has yet to deliver. */
+    /* Closing a socket with unread data in it resets it, and loses what is still on its way. */
     double deadline = seconds_now() + closing_patience;
-    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
         while (still_sending(endpoint, peer) && seconds_now() < deadline)
             nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        char unread[4096];
+        while (peer->connection.socket >= 0 && seconds_now() < deadline &&
+               recv(peer->connection.socket, unread, sizeof unread, MSG_DONTWAIT) > 0)
+            continue;
+    }
 }

@@ -293,15 +293,16 @@ static bool read_error(struct ofi_endpoint *endpoint)
     return true;
 }
 
-void transfer_read_completions(struct ofi_endpoint *endpoint)
+bool transfer_read_completions(struct ofi_endpoint *endpoint)
 {
     struct fi_cq_tagged_entry entries[COMPLETION_BATCH];
-    ssize_t count;
-    do {
-        count = fi_cq_read(endpoint->cq, entries, COMPLETION_BATCH);
+    for (bool any = false;; any = true) {
+        ssize_t count = fi_cq_read(endpoint->cq, entries, COMPLETION_BATCH);
         for (ssize_t i = 0; i < count; i++)
             complete(endpoint, &entries[i], 0);
-    } while (count == COMPLETION_BATCH || (count == -FI_EAVAIL && read_error(endpoint)));
+        if (count == -FI_EAVAIL ? !read_error(endpoint) : count < COMPLETION_BATCH)
+            return any || count > 0;
+    }
 }
 
 static void poll_once(struct ofi_endpoint *endpoint)

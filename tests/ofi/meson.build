@@ -13,14 +13,16 @@ ofi_endpoint = executable(
 )
 ofi_transfers = executable(
   'test_transfers',
-  ['test_transfers.c', 'net.c'],
+  ['test_transfers.c', 'net.c', 'full_socket.c'],
   dependencies: ofi_test_dependencies,
 )
 test('ofi-endpoint', ofi_endpoint, suite: 'jobs', timeout: 120)
 test('ofi-transfers', ofi_transfers, suite: 'jobs', timeout: 120)
-foreach name, provider : {'registered': ':register', 'tcp': 'tcp', 'sockets': 'sockets'}
+test('ofi-threads', ofi_transfers, args: ['', 'threads*'], suite: ['ci', 'threads'])
+foreach name, provider : {'registered': ':register', 'sockets': 'sockets'}
   test('ofi-transfers-' + name, ofi_transfers, args: provider, suite: 'ci', timeout: 120)
 endforeach
+test('ofi-transfers-tcp', ofi_transfers, args: 'tcp', suite: 'extended', timeout: 300)
 
 with_libfabric = find_program('with-libfabric')
 foreach peer, suite : {'ompi5': 'ci', 'impi': 'extended'}
@@ -70,6 +72,7 @@ test(
   timeout: 240,
 )
 test('boot-slurm', on_hosts, args: ['2', files('slurm'), boot_job], suite: 'extended', timeout: 240)
+test('newest-libraries', find_program('newest-libraries'), suite: 'extended', timeout: 1800)
 
 boot_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if boot_mpi.found()

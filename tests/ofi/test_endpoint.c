@@ -46,7 +46,7 @@ static void load_quietly(struct rank *self)
         signal(signals[i], i % 2 ? own_handler : SIG_DFL);
     uint64_t environment = environment_hash();
     int threads = entries_in("/proc/self/task");
-    CHECK(getenv("LD_PRELOAD") || !dlopen("libfabric.so.1", RTLD_NOLOAD | RTLD_LAZY));
+    CHECK(!dlopen("libfabric.so.1", RTLD_NOLOAD | RTLD_LAZY));
 
     endpoint = net_open(self, false);
     net_exchange(endpoint, 0, 1);
@@ -86,6 +86,26 @@ TEST(an_interface_is_named_or_given_by_subnet)
         assert_true(endpoint->provider.tcp && !endpoint->provider.registers);
         ofi_close(endpoint);
     }
+}
+
+static void talk_over_ipv6(struct rank *self)
+{
+    (void)self;
+    CHECK_OK(net_open_alone("", "::1/128", &endpoint, &address));
+    CHECK_EQUAL(ofi_describe(endpoint)->ip.ss_family, AF_INET6);
+    CHECK_OK(ofi_meet(endpoint, &address));
+    net_exchange(endpoint, 0, 1);
+    CHECK(endpoint->peers[0]->connection.socket >= 0);
+    ofi_close(endpoint);
+}
+
+TEST(ipv6_works)
+{
+    char live[4096];
+    interface_list(live, sizeof live);
+    if (!strstr(live, " ::1/128"))
+        skip();
+    RUN_NET(talk_over_ipv6, .ranks = 1);
 }
 
 TEST(the_preview_names_provider_interface_and_reasons)
@@ -209,7 +229,7 @@ static void connect_without_descriptors(struct rank *self)
     if (self->rank == 0) {
         CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}), 0);
         struct message *messages[] = {net_send(endpoint, 1, 1, 8), net_receive(endpoint, 1, 1, 8)};
-        for (size_t i = 0; i < COUNT_OF(messages); i++) {
+        for (size_t i = 0; i < 2; i++) {
             CHECK_EQUAL(net_wait(endpoint, messages[i]), OFI_FAILED);
             CHECK(strstr(ofi_failure(&messages[i]->transfer), "Too many open files"));
             free(messages[i]);
@@ -280,7 +300,7 @@ TEST(another_jobs_message_matches_nothing) { RUN_NET(suffer_another_job, .ranks 
 /* The first test needs a process that has not loaded libfabric. */
 TEST_MAIN(cmocka_unit_test(handlers_environment_and_threads_stay_as_they_were),
           cmocka_unit_test(bad_names_are_explained),
-          cmocka_unit_test(an_interface_is_named_or_given_by_subnet),
+          cmocka_unit_test(an_interface_is_named_or_given_by_subnet), cmocka_unit_test(ipv6_works),
           cmocka_unit_test(the_preview_names_provider_interface_and_reasons),
           cmocka_unit_test(different_providers_fail_on_every_rank),
           cmocka_unit_test(each_call_of_set_up_can_fail),

@@ -146,14 +146,22 @@ static void fill_then_leave(struct rank *self)
 
 TEST(a_send_that_is_done_needs_no_further_call) { RUN_NET(fill_then_leave, .ranks = 2); }
 
-/* Rank 1 polls after rank 0 has closed, and only then asks for what it sent. */
+/* Rank 1 polls after rank 0 has closed, and only then asks for what it sent. Rank 0 leaves a
+ * message unread. */
 static void send_then_close(struct rank *self)
 {
     struct ofi_endpoint *endpoint = net_open(self, false);
     const size_t *sizes = self->context;
     net_exchange(endpoint, !self->rank, 100);
+    net_barrier(self, endpoint);
     for (int i = 0; self->rank == 0 && sizes[i]; i++)
         net_finish(endpoint, net_send(endpoint, 1, i, sizes[i]));
+    if (plain_tcp) {
+        rank_barrier(self);
+        if (self->rank == 1)
+            net_finish(endpoint, net_send(endpoint, 0, 101, 8));
+        rank_barrier(self);
+    }
     if (self->rank == 0)
         ofi_close(endpoint);
     else
@@ -316,6 +324,42 @@ static void abandon_stuck(struct rank *self)
     ofi_close(endpoint);
 }
 
+/* Rank 1 dies while rank 0's provider has read part of a message that nobody has asked for. */
+static void die_unexpectedly(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    if (self->rank < 2)
+        net_exchange(endpoint, !self->rank, 100);
+    net_barrier(self, endpoint);
+    rank_barrier(self);
+    if (self->rank == 1) {
+        setsockopt(endpoint->peers[0]->connection.socket, SOL_SOCKET, SO_SNDBUF, &(int){65536},
+                   sizeof(int));
+        net_send(endpoint, 0, 0, BIG);
+    }
+    rank_barrier(self);
+    if (self->rank == 1)
+        raise(SIGKILL);
+    rank_barrier(self);
+    net_poll_for(endpoint, 0.01);
+    struct message *cut = self->rank == 0 ? net_receive(endpoint, 1, 0, BIG) : NULL;
+    for (int round = 0; round < 20; round++)
+        net_exchange(endpoint, 2 - self->rank, 200 + round);
+    rank_barrier(self);
+    if (cut) {
+        CHECK(ofi_state(&cut->transfer) != OFI_DONE);
+        abandon(endpoint, cut);
+    }
+    ofi_close(endpoint);
+}
+
+TEST(death_in_an_unexpected_message)
+{
+    if (!plain_tcp)
+        skip();
+    RUN_NET(die_unexpectedly, .ranks = 3, .dying = 1 << 1);
+}
+
 #define RUN_STUCK(...)                                                                             \
     struct stuck_case stuck = {__VA_ARGS__};                                                       \
     RUN_NET(abandon_stuck, .ranks = 3, .context = &stuck, .dying = stuck.dies << 1)
@@ -333,7 +377,7 @@ int main(int argc, char **argv)
     net_provider = argc > 1 ? argv[1] : "";
     if (net_open_alone(net_provider, "", &endpoint, &address) != STRATA_OK) {
         printf("%s\n", strata_last_error());
-        return argc > 1 ? 77 : 1;
+        return *net_provider && *net_provider != ':' ? 77 : 1;
     }
     printf("provider %s, libfabric %u.%u\n", ofi_describe(endpoint)->provider,
            FI_MAJOR(endpoint->provider.info->fabric_attr->prov_version) / 100,
@@ -359,11 +403,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(threads_share_the_endpoint),
         cmocka_unit_test(an_abandoned_receive_takes_no_message),
         cmocka_unit_test(a_dead_peer_holds_up_nobody_else),
+        cmocka_unit_test(death_in_an_unexpected_message),
         cmocka_unit_test(stuck_send_on_a_dialled_socket),
         cmocka_unit_test(stuck_send_on_an_accepted_socket),
         cmocka_unit_test(stuck_receive),
         cmocka_unit_test(stuck_send_to_the_dead),
         cmocka_unit_test(stuck_receive_from_the_dead),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }
