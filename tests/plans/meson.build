@@ -4,9 +4,17 @@ scenario_dep = declare_dependency(
 )
 
 plan_checks = {}
-foreach name : ['mutations', 'random', 'sweep']
+foreach name : ['counts', 'mutations', 'random', 'sweep']
   plan_checks += {name: executable(name, name + '.c', dependencies: scenario_dep)}
-  test('plans-' + name, plan_checks[name], suite: 'unit', timeout: 300)
+  # The other two run the same code, so a sanitizer would only take time here.
+  suites = name in ['counts', 'sweep'] ? ['unit', 'unsanitized'] : ['unit']
+  test('plans-' + name, plan_checks[name], suite: suites, timeout: 300)
 endforeach
 test('plans-every-root', plan_checks['sweep'], args: '64', suite: 'ci', timeout: 600)
-test('plans-random-long', plan_checks['random'], args: ['1000', '20000'], suite: 'extended', timeout: 0)
+test(
+  'plans-random-long',
+  plan_checks['random'],
+  args: ['1000', '20000'],
+  suite: 'extended',
+  timeout: 0,
+)

@@ -8,6 +8,16 @@
 
 enum { MOST_SETTINGS = 16 };
 
+/* A common cluster. The times decide the order of the steps, and show cliffs. */
+static const struct sim_model model = {.latency = 1.5e-6,
+                                       .overhead = 0.25e-6,
+                                       .gap = 20e-9,
+                                       .wire_byte = 1 / 12e9,
+                                       .flag_latency = 0.1e-6,
+                                       .step = 5e-9,
+                                       .copy_byte = 1 / 10e9,
+                                       .reduce_byte = 1 / 8e9};
+
 #define ASSERT_OK(call)                                                                            \
     do {                                                                                           \
         if ((call) != STRATA_OK)                                                                   \
@@ -213,6 +223,7 @@ strata_status scenario_run(struct cluster *cluster, const struct scenario *scena
                                    .shapes = shapes,
                                    .by_rank = scenario->uneven || scenario->in_place,
                                    .unacknowledged = scenario->acknowledged ? SIZE_MAX / 2 : 0,
+                                   .model = model,
                                    .tamper = scenario->tamper,
                                    .context = scenario->context},
                 result);
