@@ -246,7 +246,10 @@ static strata_status find_route(strata_team *team, const strata_call *call, stru
     TRY(check_scalars(team, call, &task->route->reducer));
     TRY(read_shape(team, call, task));
     sign(team, call, task);
-    if (!survey_is_needed(&task->route->call.summary))
+    /* A surveyed call is scheduled later, but a host must learn now that a forced algorithm cannot
+     * serve it: once a request has been posted, it is too late to fall back. */
+    if (!survey_is_needed(&task->route->call.summary) ||
+        team->topology.settings.forced[task->shape.family].algorithm != ALGORITHM_AUTO)
         TRY(route_schedule(team, task->route, &task->shape));
     if (cached)
         route_remember(&team->routes, task->route);

@@ -231,8 +231,20 @@ static void ask_too_much(struct rank *self)
     check_usable(self);
 }
 
+static void post_what_cannot_fit(struct rank *self)
+{
+    static const size_t counts[JOB_MAX_RANKS];
+    strata_request *request;
+    strata_call call = STRATA_CALL(STRATA_ALLTOALLV, .type = STRATA_BYTE, .in_counts = counts,
+                                   .out_counts = counts);
+    CHECK_STATUS(strata_post(self->world, &call, &request), STRATA_ERR_UNSUPPORTED);
+    CHECK_OK(strata_barrier(self->world));
+}
+
 TEST(test_unsupported_on_every_rank)
 {
+    RUN_JOB(post_what_cannot_fit, .ranks = 17,
+            .settings = SETTINGS("ALLTOALL_ALGORITHM=bruck", "BUFFER_SIZE=256"));
     RUN_JOB(ask_too_much, .ranks = 1);
     RUN_JOB(ask_too_much, .layout = "2+1");
 }
