@@ -2,6 +2,7 @@
 #include "coll/coll.h"
 
 #include "ompi/datatype/ompi_datatype.h"
+#include "shared/types.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -23,9 +24,36 @@ static inline bool moves_nothing(const struct embed_args *args)
     return side->count == 0 || side->type->super.size == 0;
 }
 
-static inline int run(coll_module *module, const struct embed_args *args)
+/* The calls that are most often tiny skip the mapping when their type is predefined. Both ways make
+ * the same Strata call, and one that fails here may be made again, so ranks need not agree. */
+static inline __attribute__((always_inline)) bool ran_directly(const coll_module *module,
+                                                               const struct embed_args *args)
 {
-    if (moves_nothing(args))
+    if (args->collective > STRATA_ALLREDUCE || module->founder || !module->comm.team ||
+        embed_stats_on || component_parameters.min_bytes || !coll_mpi_is_open())
+        return false;
+    strata_team *team = module->comm.team;
+    if (args->collective == STRATA_BARRIER)
+        return strata_barrier(team) == STRATA_OK;
+
+    const struct embed_type *type = embed_type_find(args->recv.type);
+    size_t count = (size_t)args->recv.count;
+    void *out = (void *)args->recv.base;
+    if (args->collective == STRATA_BROADCAST) {
+        size_t bytes = count * type->plain_bytes;
+        return bytes && strata_broadcast(team, out, bytes, STRATA_BYTE, args->root) == STRATA_OK;
+    }
+    const struct embed_op *op = embed_op_find(args->op);
+    const void *in = args->send.base == MPI_IN_PLACE ? STRATA_IN_PLACE : args->send.base;
+    strata_call call = STRATA_CALL(args->collective, .type = type->reduces_as, .op = op->op,
+                                   .root = args->root, .in = in, .out = out, .count = count);
+    return call.type && embed_op_takes(op, type) && strata_run(team, &call) == STRATA_OK;
+}
+
+static inline __attribute__((always_inline)) int run(coll_module *module,
+                                                     const struct embed_args *args)
+{
+    if (moves_nothing(args) || ran_directly(module, args))
         return MPI_SUCCESS;
     if (!coll_find_team(module, TEAM_IF_BUSY, args->collective))
         return COLL_FALL_BACK;

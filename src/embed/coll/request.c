@@ -91,8 +91,7 @@ static void complete(coll_request *request)
         as_ompi(request)->req_type = OMPI_REQUEST_PML;
         as_ompi(request)->req_status.MPI_ERROR = request->error;
     } else if (embed_stats_on) {
-        strata_team *team = request->own_team ? request->own_team : request->module->comm.team;
-        embed_stats_served(request->call.call.collective, strata_team_algorithm(team),
+        embed_stats_served(request->call.call.collective, strata_request_algorithm(request->strata),
                            request->started);
     }
     if (!request->own_team) {

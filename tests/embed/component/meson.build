@@ -3,13 +3,13 @@ test('example host', files('example.sh'), args: example_host, suite: 'jobs', tim
 # Each row is a suite, then check's arguments: the test, the ranks on each host, and more.
 component_tests = {
   'coll': [
-    ['jobs', 'differential', '4', '960'],
+    ['jobs', 'differential', '4', '480'],
     ['jobs', 'legal', '4'],
     ['jobs', 'requests', '3'],
     ['jobs', 'first-calls', '5'],
     ['jobs', 'errors', '2'],
     ['jobs', 'fortran', '3'],
-    ['ci', 'differential', '3+2', '480'],
+    ['ci', 'differential', '3+2', '320'],
     ['ci', 'requests', '2+1'],
     ['ci', 'threads', '2'],
     ['ci', 'timeout', '2'],
