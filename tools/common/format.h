@@ -6,7 +6,7 @@
 
 /* Returned by value, so that several can stand in one printf. */
 struct phrase {
-    char text[256];
+    char text[512];
 };
 
 __attribute__((format(printf, 1, 2))) struct phrase phrase_of(const char *format, ...);

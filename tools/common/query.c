@@ -128,6 +128,15 @@ void imagined_close(struct imagined *imagined)
     rules_free(&imagined->rules);
 }
 
+const struct sbgp_tree *true_tree(struct topology *topology)
+{
+    const struct sbgp_tree *tree;
+    bool is_flat = text_same(topology->settings.levels, "flat");
+    if (topology_tree(topology, is_flat ? "node" : NULL, &tree) != STRATA_OK)
+        die(EXIT_FAILURE, "%s", strata_last_error());
+    return tree;
+}
+
 static size_t bytes_of(const struct query *query)
 {
     return query->collective == STRATA_BARRIER ? 0 : query->bytes;

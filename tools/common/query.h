@@ -58,6 +58,9 @@ struct imagined {
 void imagine(const struct query *query, bool here, struct imagined *imagined);
 void imagined_close(struct imagined *imagined);
 
+/* The team's tree, or if its levels are flat, one that has the true nodes. Exits on failure. */
+const struct sbgp_tree *true_tree(struct topology *topology);
+
 /* The call's shape on a team. A v-form gets equal blocks. */
 strata_status query_shape(const struct query *query, const struct topology *topology,
                           struct shape *shape);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* In units of work_of(). A core does some millions a second. */
-static const double quick_work = 1.5e8, most_work = 2e10;
+static const double quick_work = 2e7, most_work = 2e10;
 
 /* Roughly what a run must do, from one rank's plan, so that a hopeless one is refused at once. */
 static strata_status work_of(struct topology *topology, const struct shape *shape, double *work)
@@ -79,10 +79,9 @@ int main(int argc, char **argv)
     bool is_flat = text_same(imagined.settings.team.levels, "flat");
     struct sim_call call = {.topology = &imagined.topology,
                             .shapes = &shape,
+                            .machine = true_tree(&imagined.topology),
                             .model = options.model,
                             .memory_limit = options.memory};
-    if (topology_tree(call.topology, is_flat ? "node" : NULL, &call.machine) != STRATA_OK)
-        die(EXIT_FAILURE, "%s", strata_last_error());
     if (options.timeline) {
         call.observe = timeline_add;
         call.context = timeline_open(options.timeline, call.topology, options.timeline_ranks);

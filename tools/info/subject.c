@@ -1,0 +1,92 @@
+#include "subject.h"
+
+#include "common/format.h"
+#include "common/tool.h"
+#include "ml/team.h"
+#include "sbgp/layout.h"
+
+#include <hwloc.h>
+#include <string.h>
+
+/* A launcher without PMIx counts too: strata_init then says what is wrong. */
+static bool is_launched(void)
+{
+    return getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("SLURM_STEP_NUM_TASKS");
+}
+
+/* A machine that cannot be read is reported when the job is imagined. */
+static int count_cores(void)
+{
+    hwloc_topology_t machine;
+    int cores = 0;
+    if (hwloc_topology_init(&machine) != 0)
+        return 1;
+    if (hwloc_topology_load(machine) == 0)
+        cores = (int)hwloc_get_nbobjs_by_depth(
+            machine, hwloc_get_type_or_below_depth(machine, HWLOC_OBJ_CORE));
+    hwloc_topology_destroy(machine);
+    return max_int(cores, 1);
+}
+
+static void join(const struct query *query, struct subject *subject)
+{
+    strata_options options = STRATA_OPTIONS_INIT;
+    options.settings = query->settings;
+    if (strata_init(&options, &subject->world) != STRATA_OK)
+        die(EXIT_FAILURE, "%s", strata_last_error());
+    strata_team *team = subject->world;
+    subject->settings = &team->world->settings;
+    subject->topology = &team->topology;
+    subject->crowded = allocate((size_t)team->size, sizeof(bool));
+    bool crowded = sbgp_crowded(&team->world->job, team->rank);
+    if (strata_gather(team, &crowded, subject->crowded, 1, STRATA_BOOL, 0) != STRATA_OK)
+        die(EXIT_FAILURE, "%s", strata_last_error());
+}
+
+/* Without a placement, a node is like the one before it if it has as many ranks. */
+static void find_crowding(const struct sbgp_job *job, bool *crowded)
+{
+    for (int rank = 0; rank < job->ranks; rank++) {
+        int twin = rank - sbgp_layout_seat(job->layout, rank).ranks;
+        bool repeats = !job->placement && twin >= 0 &&
+                       sbgp_layout_seat(job->layout, twin).ranks == rank - twin &&
+                       memcmp(&job->localities[twin].cpus, &job->localities[rank].cpus,
+                              sizeof(struct sbgp_cpus)) == 0;
+        crowded[rank] = repeats ? crowded[twin] : sbgp_crowded(job, rank);
+    }
+}
+
+static void make_up(struct query query, struct subject *subject)
+{
+    struct imagined *imagined = &subject->imagined;
+    struct phrase one_node;
+    if (!query.layout && settings_load(&imagined->settings, query.settings) == STRATA_OK &&
+        !*imagined->settings.layout) {
+        one_node = phrase_of("1x%d", count_cores());
+        query.layout = one_node.text;
+    }
+    imagine(&query, true, imagined);
+    subject->settings = &imagined->settings;
+    subject->topology = &imagined->topology;
+    subject->crowded = allocate((size_t)imagined->job.ranks, sizeof(bool));
+    find_crowding(&imagined->job, subject->crowded);
+}
+
+bool subject_open(const struct query *query, struct subject *subject)
+{
+    if (!query->layout && is_launched())
+        join(query, subject);
+    else
+        make_up(*query, subject);
+    subject->machine = true_tree(subject->topology);
+    return !subject->world || subject->world->rank == 0;
+}
+
+void subject_close(struct subject *subject)
+{
+    free(subject->crowded);
+    if (!subject->world)
+        imagined_close(&subject->imagined);
+    else if (strata_finalize(subject->world) != STRATA_OK)
+        die(EXIT_FAILURE, "%s", strata_last_error());
+}
