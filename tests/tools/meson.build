@@ -11,3 +11,4 @@ test(
   suite: 'jobs',
   timeout: 300,
 )
+test('comparison report', find_program('compare.sh'), suite: 'unit')
