@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* One for each thread that is making a team. */
+/* The threads that are making teams share these. */
 enum { TRAYS = 32 };
 
 /* The state of a tray with a letter is the letter's address, which is above these. */
@@ -83,6 +83,19 @@ static struct tray *seize_tray(struct vigil *vigil, struct tray *outbox, uint64_
     return NULL;
 }
 
+/* Says whether the letter was taken. If not soon, it frees the tray, since the peer may first want
+ * the letter of a thread that has none. */
+static bool offer(struct vigil *vigil, struct tray *tray, uint64_t address)
+{
+    double until = vigil->waiter.waited + WATCH_INTERVAL;
+    atomic_store(&tray->state, address);
+    while (atomic_load(&tray->state) == address)
+        if ((!keep_waiting(vigil) || vigil->waiter.waited > until) &&
+            swap_state(tray, address, TRAY_EMPTY))
+            return false;
+    return true;
+}
+
 static strata_status await_transfer(struct vigil *vigil, struct ofi_transfer *transfer)
 {
     struct world *world = vigil->mail->world;
@@ -108,15 +121,15 @@ strata_status mail_send(const struct correspondence *mail, int peer, int turn, c
         ofi_send(world->endpoint, &transfer, peer, address, letter, bytes);
         return await_transfer(&vigil, &transfer);
     }
-    struct tray *tray = seize_tray(&vigil, outbox_of(world, world->host.rank), TRAY_EMPTY);
-    if (!tray)
-        return vigil.verdict;
-    memcpy(tray->letter, letter, bytes);
-    atomic_store(&tray->state, address);
-    while (atomic_load(&tray->state) == address)
-        if (!keep_waiting(&vigil) && swap_state(tray, address, TRAY_EMPTY))
-            return vigil.verdict;
-    return STRATA_OK;
+    do {
+        struct tray *tray = seize_tray(&vigil, outbox_of(world, world->host.rank), TRAY_EMPTY);
+        if (!tray)
+            break;
+        memcpy(tray->letter, letter, bytes);
+        if (offer(&vigil, tray, address))
+            return STRATA_OK;
+    } while (keep_waiting(&vigil));
+    return vigil.verdict;
 }
 
 strata_status mail_receive(const struct correspondence *mail, int peer, int turn, void *letter,

@@ -98,6 +98,35 @@ TEST(test_tags_keep_new_teams_apart)
     RUN_JOB(create_on_threads, .layout = "2+1", .threads = true);
 }
 
+static void *create_one_team(void *argument)
+{
+    struct worker *worker = argument;
+    CHECK_OK(strata_team_create(worker->self->world, (const int[]){0, 1}, 2, worker->index, NULL,
+                                &worker->team));
+    return NULL;
+}
+
+/* Rank 0 starts on more teams than it has trays for letters, and rank 1 wants the last first. */
+static void create_a_crowd(struct rank *self)
+{
+    struct worker workers[40];
+    for (int i = 0; i < 40; i++) {
+        workers[i] = (struct worker){.self = self, .index = self->rank ? 39 - i : i};
+        if (self->rank == 0)
+            CHECK_EQUAL(pthread_create(&workers[i].thread, NULL, create_one_team, &workers[i]), 0);
+    }
+    rank_barrier(self);
+    for (int i = 0; i < 40; i++) {
+        if (self->rank == 0)
+            pthread_join(workers[i].thread, NULL);
+        else
+            create_one_team(&workers[i]);
+    }
+}
+
+TEST(test_many_teams_in_the_making) { RUN_JOB(create_a_crowd, .ranks = 2, .threads = true); }
+
 TEST_MAIN(cmocka_unit_test(test_sums), cmocka_unit_test(test_any_calls_and_new_teams),
           cmocka_unit_test(test_beside_the_progress_thread),
-          cmocka_unit_test(test_tags_keep_new_teams_apart))
+          cmocka_unit_test(test_tags_keep_new_teams_apart),
+          cmocka_unit_test(test_many_teams_in_the_making))
