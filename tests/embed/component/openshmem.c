@@ -184,8 +184,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < SYNC_WORDS; i++)
         sync_words[i] = SHMEM_SYNC_VALUE;
     sync_arrays = (void *)sync_words;
-    source = shmem_malloc((ROOM + 1) * sizeof *source);
-    target = shmem_malloc((ROOM + 1) * sizeof *target);
+    source = shmem_align(_Alignof(long double), (ROOM + 1) * sizeof *source);
+    target = shmem_align(_Alignof(long double), (ROOM + 1) * sizeof *target);
     work = shmem_malloc(ROOM * sizeof(long));
     if (argc > 1 && strcmp(argv[1], "mismatch") == 0)
         mismatch();
