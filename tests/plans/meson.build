@@ -18,3 +18,6 @@ test(
   suite: 'extended',
   timeout: 0,
 )
+
+growth = executable('growth', 'growth.c', dependencies: [scenario_dep, measure_dep])
+test('growth', growth, suite: ['ci', 'unsanitized'], timeout: 600)

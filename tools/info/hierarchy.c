@@ -1,6 +1,7 @@
 #include "hierarchy.h"
 
 #include "common/tool.h"
+#include "sbgp/placement.h"
 
 #include <string.h>
 
@@ -65,6 +66,33 @@ static bool is_level(const struct subject *subject, const struct sbgp_group *gro
                      const char *level)
 {
     return strcmp(level_of(subject, group), level) == 0;
+}
+
+/* The lowest switch or rack that holds both ends of a group, or NULL. */
+static const char *place_name(const struct subject *subject, const struct sbgp_group *group)
+{
+    const struct sbgp_job *job = subject->topology->job;
+    const int *ranks = subject->topology->tree.rank_at + group->first;
+    const struct sbgp_place *places = job->placement->places;
+    for (int a = job->localities[ranks[0]].uplink; a >= 0; a = places[a].uplink)
+        for (int b = job->localities[ranks[group->size - 1]].uplink; b >= 0; b = places[b].uplink)
+            if (a == b)
+                return places[a].name;
+    return NULL;
+}
+
+/* Such as "socket", "switch leaf1" or "node0". */
+static struct phrase title_of(const struct subject *subject, const struct sbgp_group *group)
+{
+    const char *level = level_of(subject, group);
+    const char *name = NULL;
+    if (is_level(subject, group, "node"))
+        name = subject_host(subject, subject->topology->tree.rank_at[group->first]);
+    else if (is_level(subject, group, "switch") || is_level(subject, group, "rack"))
+        name = place_name(subject, group);
+    if (name && strncmp(name, level, strlen(level)) != 0)
+        return phrase_of("%s %s", level, name);
+    return phrase_of("%s", name ? name : level);
 }
 
 /* Children come before their parents among the groups. */
@@ -147,9 +175,7 @@ static void show_group(struct outline *outline, int index, int parent, int depth
     const struct sbgp_tree *tree = outline->tree;
     const struct sbgp_group *group = &tree->groups[index];
     struct entry entry = {.parent = parent, .depth = depth, .level = level_of(subject, group)};
-    entry.title = phrase_of("%s", entry.level);
-    if (is_level(subject, group, "node"))
-        phrase_add(&entry.title, " %s", subject_host(subject, tree->rank_at[group->first]));
+    entry.title = title_of(subject, group);
     int number = show(outline, entry, &index, 1);
     if (group->height == 0 ||
         (group->height == 1 && is_level(subject, sbgp_child(tree, group, 0), "rank")))
