@@ -50,7 +50,7 @@ expect_json '.settings | all(.help | length > 0)' true "${described[@]}" --json
 expect_json '[.kernels.long_double.sum, .kernels.float32.bit_and]' '["portable",null]' "${described[@]}" --json
 expect_json '.memory | .shared_bytes <= 1048576 and .node_shared_bytes == 16 * .shared_bytes' true \
   "${described[@]}" --json
-expect_json .call.fragments 1000001 "${tree[@]}" --set FRAGMENT=1000 --bytes 1000000001 --json broadcast
+expect_json .call.fragments 1000001 "${tree[@]}" --set FRAGMENT=1024 --bytes 1024000001 --json broadcast
 
 printf '[tuning]\nversion = 1\n\n[mine]\ncollective = broadcast\nalgorithm = nary:3\n' >"$folder/tuning.ini"
 expect_json '.call | [.algorithm, (.chosen_by | test("mine.*tuning.ini:4")), .levels.network]' \
