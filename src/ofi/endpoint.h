@@ -31,9 +31,13 @@ enum { ERROR_WRONG_LENGTH = -1, ERROR_ABANDONED = -2, ERROR_SEVERED = -3, ERROR_
 
 TAILQ_HEAD(transfers, ofi_transfer);
 
+/* Whether the peer may have reset the connection without our hearing of it. */
+enum doubt { DOUBT_NONE, DOUBT_RAISED, DOUBT_PROBED };
+
 /* The provider's socket to one peer. */
 struct connection {
-    bool greeted, heard;         /* by us, and from the peer */
+    bool greeted, heard; /* by us, and from the peer */
+    enum doubt doubt;
     int socket;                  /* -1 until it is found */
     union ip_address far;        /* its other end */
     size_t room;                 /* what the kernel is sure to take at once */
@@ -138,6 +142,8 @@ bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer);
 bool tcp_may_resend(const struct ofi_transfer *send, int error);
 /* Resets the connection, so that the provider gives up its transfers. */
 bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer);
+/* For when a call has failed, so that peers may be resetting their connections too. */
+void tcp_doubt_all(struct ofi_endpoint *endpoint);
 void tcp_take_leave(struct ofi_endpoint *endpoint);
 
 #endif

@@ -1,6 +1,7 @@
 #include "ofi/library.h"
 
 #include "base/status.h"
+#include "base/util.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -42,18 +43,21 @@ static strata_status load(void)
     return STRATA_OK;
 }
 
-/* From 1.18, `tcp` copies unexpected messages of any size to the heap, and corrupts its lists if a
- * connection breaks in the middle of one. So we tell it to keep none, which it only hears while it
- * loads. A libfabric that is already here may be the host's, and is left as it is. */
+/* The TCP providers mishandle the unexpected messages that they keep: `net` drops them when their
+ * sender exits, and `tcp` corrupts its lists if a connection breaks in the middle of one. So we
+ * tell them to keep none, which they only hear while they load. A libfabric that is already here
+ * may be the host's, and is left as it is. */
 static strata_status load_configured(void)
 {
-    static const char kept[] = "FI_TCP_MAX_SAVED";
-    bool configure = !getenv(kept) && !dlopen(soname, RTLD_NOLOAD | RTLD_LAZY);
-    if (configure && setenv(kept, "0", 0) != 0)
-        return FAIL_NO_MEMORY("libfabric's settings");
+    static const char *const limits[] = {"FI_NET_MAX_SAVED", "FI_TCP_MAX_SAVED"};
+    bool ours[COUNT_OF(limits)];
+    bool first = !dlopen(soname, RTLD_NOLOAD | RTLD_LAZY);
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        ours[i] = first && !getenv(limits[i]) && setenv(limits[i], "0", 0) == 0;
     strata_status status = load();
-    if (configure)
-        unsetenv(kept);
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (ours[i])
+            unsetenv(limits[i]);
     return status;
 }
 

@@ -28,6 +28,7 @@ enum {
     RESERVED_ROOM = 8 << 10 /* for the provider's own acknowledgements */
 };
 
+enum { KEEPALIVE_SECONDS = 5, KEEPALIVE_PROBES = 127 };
 enum { PLUG_BYTES = 256, PLUG_HEADER_BYTES = 24 };
 
 static const double closing_patience = 1;
@@ -79,6 +80,13 @@ static void tune(const struct ofi_endpoint *endpoint, int socket)
     int unlimited = INT_MAX;
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unlimited, sizeof unlimited);
 
+    /* A rank that only receives has no other way to learn of a reset that the network lost. The
+     * most probes allowed make a silent peer last ten minutes. */
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+
     /* BBR paces by timer to spare distant routers. Within a subnet that only holds bursts back. */
     char control[16] = "";
     socklen_t bytes = sizeof control - 1;
@@ -119,6 +127,15 @@ static bool has_socket(const struct ofi_endpoint *endpoint, struct peer *peer)
     if (connection->socket >= 0 && !leads_to(endpoint, peer, connection->socket, &connection->far))
         connection->socket = -1;
     return connection->socket >= 0;
+}
+
+/* The bytes that the peer's kernel has yet to confirm. */
+static int undelivered(const struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    int bytes = 0;
+    if (has_socket(endpoint, peer))
+        ioctl(peer->connection.socket, SIOCOUTQ, &bytes);
+    return bytes;
 }
 
 static bool is_disconnection(int error)
@@ -194,12 +211,33 @@ static void measure_room(struct connection *connection)
     connection->room = max_size(memory[SK_MEMINFO_SNDBUF], taken) - taken;
 }
 
+void tcp_doubt_all(struct ofi_endpoint *endpoint)
+{
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
+        if (peer->connection.socket >= 0)
+            peer->connection.doubt = DOUBT_RAISED;
+}
+
+/* A send on a connection that the peer has reset would be done, and lost. So a greeting goes first,
+ * and is either confirmed or answered by a reset. */
+static bool in_doubt(struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    struct connection *connection = &peer->connection;
+    if (connection->doubt == DOUBT_RAISED && greet(endpoint, peer, 0) == 0)
+        connection->doubt = DOUBT_PROBED;
+    if (undelivered(endpoint, peer) > 0)
+        return true;
+    connection->doubt = DOUBT_NONE;
+    connection->greeted = false;
+    return false;
+}
+
 int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
     struct connection *connection = &peer->connection;
-    int error = connection->unsure    ? FI_EAGAIN
-                : connection->greeted ? 0
-                                      : connect_to(endpoint, peer);
+    if (connection->unsure || (connection->doubt && in_doubt(endpoint, peer)))
+        return FI_EAGAIN;
+    int error = connection->greeted ? 0 : connect_to(endpoint, peer);
     if (error)
         return error;
     size_t cost = send->bytes + send->bytes / 8 + PACKET_COST;
@@ -256,17 +294,9 @@ bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer)
 
 /* ---- Closing ---- */
 
-static bool still_sending(const struct ofi_endpoint *endpoint, struct peer *peer)
-{
-    int unacknowledged = 0;
-    return has_socket(endpoint, peer) &&
-           ioctl(peer->connection.socket, SIOCOUTQ, &unacknowledged) == 0 &&
-           unacknowledged > PLUG_BYTES + PLUG_HEADER_BYTES;
-}
-
-/* When `net` reads the end of a stream, it drops the small messages that it was keeping for later
- * receives. So each stream ends in a plug that is too long to keep and that no receive matches:
- * the peer reads past it only after stashing all that came before. */
+/* A `net` that the host loaded keeps small messages for later receives, and drops them when it
+ * reads the end of their stream. So each stream ends in a plug that is too long to keep and that no
+ * receive matches: the peer reads past it only after stashing all that came before. */
 void tcp_take_leave(struct ofi_endpoint *endpoint)
 {
     static const char plug[PLUG_BYTES];
@@ -278,7 +308,8 @@ void tcp_take_leave(struct ofi_endpoint *endpoint)
     /* Closing a socket with unread data in it resets it, and loses what is still on its way. */
     double deadline = seconds_now() + closing_patience;
     for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
-        while (still_sending(endpoint, peer) && seconds_now() < deadline)
+        while (undelivered(endpoint, peer) > PLUG_BYTES + PLUG_HEADER_BYTES &&
+               seconds_now() < deadline)
             nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
         char unread[4096];
         while (peer->connection.socket >= 0 && seconds_now() < deadline &&

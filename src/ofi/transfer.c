@@ -412,6 +412,7 @@ void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
                 TAILQ_REMOVE(queue_of(peer, transfer), transfer, link);
             transfer_end(endpoint, transfer, ERROR_ABANDONED);
         }
+        tcp_doubt_all(endpoint);
     }
     unlock(endpoint);
 }

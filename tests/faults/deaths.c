@@ -173,7 +173,7 @@ static void end_early(struct rank *self)
 TEST(test_ending_after_the_last_call_is_no_death)
 {
     RUN_JOB(end_early, .ranks = 3);
-    /* RUN_JOB(end_early, .layout = "2+1"); */
+    RUN_JOB(end_early, .layout = "2+1");
 }
 
 static void *come_late(void *world)

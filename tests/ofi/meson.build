@@ -23,6 +23,13 @@ foreach name, provider : {'registered': ':register', 'sockets': 'sockets'}
   test('ofi-transfers-' + name, ofi_transfers, args: provider, suite: 'ci', timeout: 120)
 endforeach
 test('ofi-transfers-tcp', ofi_transfers, args: 'tcp', suite: 'extended', timeout: 300)
+test(
+  'ofi-closing-on-a-hosts-libfabric',
+  ofi_transfers,
+  args: ['', 'messages_outlive*'],
+  env: {'FI_NET_MAX_SAVED': '4', 'FI_TCP_MAX_SAVED': '64'},
+  suite: 'jobs',
+)
 
 with_libfabric = find_program('with-libfabric')
 foreach peer, suite : {'ompi5': 'ci', 'impi': 'extended'}

@@ -164,6 +164,9 @@ static void load_libfabric_once(void)
         return;
     for (int number = 1; number <= SIGSYS; number++)
         sigaction(number, NULL, &handlers[number]);
+    /* As Strata would, if it were the one to load the library. */
+    setenv("FI_NET_MAX_SAVED", "0", 0);
+    setenv("FI_TCP_MAX_SAVED", "0", 0);
     library = dlopen("libfabric.so.1", RTLD_NOW);
     __typeof__(fi_getinfo) *getinfo = NULL;
     __typeof__(fi_freeinfo) *freeinfo = NULL;
