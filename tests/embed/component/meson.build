@@ -1,34 +1,28 @@
 test('example host', files('example.sh'), args: example_host, suite: 'jobs', timeout: 120)
 
-# Each row is a suite, then check's arguments: the test, the ranks on each host, and more.
+# By framework and suite, check's arguments: the test, the ranks on each host, and more.
 component_tests = {
-  'coll': [
-    ['jobs', 'differential', '4', '480'],
-    ['jobs', 'legal', '4'],
-    ['jobs', 'requests', '3'],
-    ['jobs', 'first-calls', '5'],
-    ['jobs', 'errors', '2'],
-    ['jobs', 'fortran', '3'],
-    ['ci', 'differential', '3+2', '320'],
-    ['ci', 'requests', '2+1'],
-    ['ci', 'threads', '2'],
-    ['ci', 'timeout', '2'],
-    ['ci', 'parameters', '2'],
-    ['ci', 'host-takes-over', '2'],
-    ['extended', 'legal', '2+2'],
-    ['extended', 'first-calls', '3+2'],
-    ['extended', 'threads', '2+1'],
-    ['extended', 'errors', '2+1'],
-    ['extended', 'over-others', '2+2'],
-    ['extended', 'spawn', '2'],
-    ['extended', 'fortran', '2+1'],
-  ],
-  'scoll': [
-    ['jobs', 'shmem', '4'],
-    ['ci', 'shmem', '2+1'],
-    ['ci', 'shmem-fallback', '3'],
-    ['ci', 'shmem-mismatch', '2'],
-  ],
+  'coll': {
+    'jobs': ['differential 4 480', 'legal 4', 'requests 3', 'first-calls 5', 'errors 2', 'fortran 3'],
+    'ci': [
+      'differential 3+2 320',
+      'requests 2+1',
+      'threads 2',
+      'timeout 2',
+      'parameters 2',
+      'host-takes-over 2',
+    ],
+    'extended': [
+      'legal 2+2',
+      'first-calls 3+2',
+      'threads 2+1',
+      'errors 2+1',
+      'over-others 2+2',
+      'spawn 2',
+      'fortran 2+1',
+    ],
+  },
+  'scoll': {'jobs': ['shmem 4'], 'ci': ['shmem 2+1', 'shmem-fallback 3', 'shmem-mismatch 2']},
 }
 
 component_programs = {}
@@ -65,20 +59,18 @@ if 'scoll' in components
 endif
 
 foreach framework, programs : component_programs
-  foreach row : component_tests[framework]
-    words = []
-    foreach i : range(1, row.length())
-      words += row[i]
+  foreach suite, rows : component_tests[framework]
+    foreach row : rows
+      test(
+        'component ' + row,
+        files('check'),
+        args: [meson.project_build_root(), row.split()],
+        env: {'SANITIZED': get_option('b_sanitize') == 'none' ? '' : '1'},
+        depends: [components[framework], programs],
+        suite: [suite, 'component'],
+        is_parallel: false,
+        timeout: 240,
+      )
     endforeach
-    test(
-      'component ' + ' '.join(words),
-      files('check'),
-      args: [meson.project_build_root(), words],
-      env: {'SANITIZED': get_option('b_sanitize') == 'none' ? '' : '1'},
-      depends: [components[framework], programs],
-      suite: [row[0], 'component'],
-      is_parallel: false,
-      timeout: 240,
-    )
   endforeach
 endforeach
