@@ -163,7 +163,7 @@ TEST(on_128_cores_no_leader_does_the_arithmetic_of_its_node)
             struct totals small = totals_of(&cluster, *family, 1);
             struct totals large = totals_of(&cluster, *family, KIB(30) / blocks);
             AT_MOST(small.most_reduced_bytes, 16 * blocks * 8, &cluster, *family);
-            AT_MOST(large.most_reduced_bytes, 3 * large.all_reduced_bytes / ranks, &cluster,
+            AT_MOST(large.most_reduced_bytes * ranks, 3 * large.all_reduced_bytes, &cluster,
                     *family);
         }
         cluster_close(&cluster);
@@ -195,16 +195,10 @@ TEST(no_number_of_ranks_has_a_cliff)
     }
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(few_elements_take_logarithmic_rounds_and_fan_out),
-        cmocka_unit_test(large_reductions_are_bandwidth_optimal_at_any_node_count),
-        cmocka_unit_test(a_small_alltoall_crosses_the_network_once_a_node_pair_or_less),
-        cmocka_unit_test(a_small_allreduce_sends_no_more_than_with_one_rank_on_each_node),
-        cmocka_unit_test(on_128_cores_few_ranks_poll_each_flag),
-        cmocka_unit_test(on_128_cores_no_leader_does_the_arithmetic_of_its_node),
-        cmocka_unit_test(no_number_of_ranks_has_a_cliff),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+TEST_MAIN(cmocka_unit_test(few_elements_take_logarithmic_rounds_and_fan_out),
+          cmocka_unit_test(large_reductions_are_bandwidth_optimal_at_any_node_count),
+          cmocka_unit_test(a_small_alltoall_crosses_the_network_once_a_node_pair_or_less),
+          cmocka_unit_test(a_small_allreduce_sends_no_more_than_with_one_rank_on_each_node),
+          cmocka_unit_test(on_128_cores_few_ranks_poll_each_flag),
+          cmocka_unit_test(on_128_cores_no_leader_does_the_arithmetic_of_its_node),
+          cmocka_unit_test(no_number_of_ranks_has_a_cliff))

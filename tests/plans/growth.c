@@ -115,13 +115,5 @@ TEST(real_teams_and_connections_grow_more_slowly)
     }
 }
 
-int main(int argc, char **argv)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(real_teams_and_connections_grow_more_slowly),
-        cmocka_unit_test(trees_and_plans_grow_with_the_team),
-    };
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+TEST_MAIN(cmocka_unit_test(real_teams_and_connections_grow_more_slowly),
+          cmocka_unit_test(trees_and_plans_grow_with_the_team))

@@ -217,8 +217,4 @@ TEST(every_mutant_is_caught)
         try_mutant(&mutants[i]);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_mutant_is_caught)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+TEST_MAIN(cmocka_unit_test(every_mutant_is_caught))

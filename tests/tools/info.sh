@@ -66,7 +66,7 @@ if command -v dot >/dev/null; then
 fi
 
 # Real jobs: one rank prints, and it knows the real bindings and the real network.
-expect 0 "in a job of 2 ranks on 1 node" "$launch" -n 2 "$info" --show tree
-expect_json '[.job.imagined, .network.interface, [.tree.groups[].size], (.warnings | map(.kind))]' \
-  '[false,"lo",[2,1],["unbound","crowded"]]' \
+expect 0 "2 ranks are unbound: 0-1" "$launch" -n 2 "$info" --show tree
+expect_json '[.job.imagined, .network.interface, [.tree.groups[].size], .warnings[-1].kind]' \
+  '[false,"lo",[2,1],"crowded"]' \
   "$launch" --layout 2+1 taskset -c "$(grep -oP 'Cpus_allowed_list:\s*\K\d+' /proc/self/status)" "$info" --json

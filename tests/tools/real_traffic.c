@@ -34,8 +34,9 @@ static void count_call(strata_team *world, strata_collective collective, size_t 
     CHECK_OK(strata_barrier(world));
     uint64_t before[COUNTERS] = {world->executor.messages_sent, world->executor.bytes_sent};
     at_transport[MESSAGES] = at_transport[BYTES] = 0;
-    CHECK_OK(strata_run(world, &STRATA_CALL(collective, .in = in, .out = out, .count = bytes / 8,
-                                            .type = STRATA_FLOAT64, .op = STRATA_SUM, .root = root)));
+    CHECK_OK(
+        strata_run(world, &STRATA_CALL(collective, .in = in, .out = out, .count = bytes / 8,
+                                       .type = STRATA_FLOAT64, .op = STRATA_SUM, .root = root)));
     uint64_t sent[COUNTERS] = {at_transport[MESSAGES], at_transport[BYTES]};
     CHECK_EQUAL(world->executor.messages_sent - before[MESSAGES], sent[MESSAGES]);
     CHECK_EQUAL(world->executor.bytes_sent - before[BYTES], sent[BYTES]);

@@ -67,6 +67,7 @@ expect 0 "Modelled time" "$sim" --layout 3x2 --bytes 400K --timeline "$trace" --
 expect_json '[.traceEvents[] | select(.name == "process_name") | .args.name] | unique' \
   '["node0","node1"]' cat "$trace"
 # A viewer drops slices that overlap on a track.
+# shellcheck disable=SC2016 # the variables are jq's
 expect_json '[.traceEvents[] | select(.ph == "X")] | group_by(.tid) |
   length > 4 and all(. as $track | all(range(1; length); $track[. - 1] as $before |
     $track[.].ts + 1e-6 >= $before.ts + $before.dur))' true cat "$trace"

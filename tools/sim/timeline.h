@@ -11,7 +11,7 @@ struct timeline;
 struct timeline *timeline_open(const char *path, const struct topology *topology, size_t ranks);
 void timeline_close(struct timeline *timeline);
 
-/* An observer for sim_run. */
-void timeline_add(const struct sim_event *event, void *timeline);
+/* An observer for sim_run, whose context is the timeline. */
+void timeline_add(const struct sim_event *event, void *context);
 
 #endif

@@ -88,7 +88,7 @@ void check_bounds(struct run *run, const struct fragment *fragment, int rank,
                   const struct plan *plan);
 
 /* `plans` are those of the node's positions, and have passed check_bounds. */
-void check_races(struct run *run, const struct fragment *fragment, const struct sbgp_group *node,
+void check_races(struct run *run, const struct fragment *fragment, const struct sbgp_group *group,
                  const struct plan *plans);
 
 /* ---- data.c ---- */
