@@ -6,3 +6,4 @@ self_checking_examples = {
   'sample-sort': executable('sample_sort', 'sample_sort.c', dependencies: strata_dep),
 }
 example_host = executable('host', 'host.c', dependencies: strata_dep)
+survive = executable('survive', 'survive.c', dependencies: strata_dep)
