@@ -42,7 +42,7 @@ void watch_team_close(strata_team *team);
 
 /* Called by the team's driver, about every 20 ms while it gets nowhere. An error fails the team,
  * unless one more try gets it further. The world's lock is held. */
-strata_status watch_team_stalled(strata_team *team, double waited);
+strata_status watch_team_stalled(strata_team *team, double stalled);
 
 /* Called once, by the driver, when the team has failed here; with or without the world's lock. */
 void watch_team_failed(strata_team *team);

@@ -112,6 +112,23 @@ TEST(test_timeouts)
     RUN_JOB(time_out, .layout = "3x2", .context = &stall);
 }
 
+/* Both compute for longer than the timeout, with a call under way. */
+static void overlap(struct rank *self)
+{
+    strata_team *team = dup_with(self->world, SETTINGS("TIMEOUT=1s"));
+    strata_request *request;
+    if (self->rank == 0) {
+        CHECK_OK(strata_post(team, &STRATA_CALL(STRATA_BARRIER), &request));
+        CHECK_OK(strata_progress(team));
+        sleep_for(1.1);
+        CHECK_OK(strata_progress(team));
+    }
+    rank_barrier(self);
+    CHECK_OK(self->rank == 0 ? strata_wait(request) : strata_barrier(team));
+}
+
+TEST(test_computing_is_not_waiting) { RUN_JOB(overlap, .ranks = 2); }
+
 static void found_late(struct rank *self)
 {
     struct transcript *transcript = self->shared;
@@ -161,4 +178,5 @@ TEST(test_stopped_is_not_dead) { RUN_JOB(stop_and_go, .layout = "3+1"); }
 TEST_MAIN(cmocka_unit_test(test_stragglers_on_a_node),
           cmocka_unit_test(test_stragglers_behind_other_nodes),
           cmocka_unit_test(test_a_long_list_is_cut_short), cmocka_unit_test(test_timeouts),
-          cmocka_unit_test(test_making_a_team), cmocka_unit_test(test_stopped_is_not_dead))
+          cmocka_unit_test(test_computing_is_not_waiting), cmocka_unit_test(test_making_a_team),
+          cmocka_unit_test(test_stopped_is_not_dead))

@@ -33,7 +33,8 @@ struct team_watch {
     bool known_to_all;
 
     /* Of the present stall. */
-    double since;
+    double since, excused;
+    bool was_absent;
     struct watch_wait wait;
     struct suspicion {
         int rank;

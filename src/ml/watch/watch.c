@@ -19,6 +19,7 @@ static const double broken_grace = 4;
 /* For what a live rank sent long ago to arrive. */
 static const double suspicion_grace = 8;
 static const double longest_announcement = 1;
+static const double shortest_absence = 0.5;
 
 /* ---- Worlds and teams ---- */
 
@@ -214,15 +215,30 @@ static void judge(strata_team *team, int awaited)
     }
 }
 
-strata_status watch_team_stalled(strata_team *team, double waited)
+/* A rank that has been computing, or was suspended, has not been waiting. But the clock must run
+ * for one that always looks seldom, so of several absences in a row only the first is excused. */
+static double time_waited(strata_team *team, double stalled)
 {
     struct team_watch *watch = team->watch;
     if (watch->since != team->stalled_since) {
         watch->since = team->stalled_since;
         watch->wait = (struct watch_wait){0};
         watch->suspicion.since = 0;
+        watch->excused = 0;
+        watch->was_absent = false;
         roll_end(&watch->roll);
     }
+    double gap = stalled - watch->excused - watch->wait.waited;
+    if (gap > shortest_absence && !watch->was_absent)
+        watch->excused += gap;
+    watch->was_absent = gap > shortest_absence;
+    return stalled - watch->excused;
+}
+
+strata_status watch_team_stalled(strata_team *team, double stalled)
+{
+    struct team_watch *watch = team->watch;
+    double waited = time_waited(team, stalled);
     watch->verdict = (struct notice){.dead_rank = -1};
     watch->verdict_known_to_all = false;
     watch->wait.waited = waited;
