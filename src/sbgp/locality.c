@@ -177,7 +177,7 @@ strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_top
 {
     struct sbgp_locality record = {0};
     char host_name[SBGP_FULL_HOST_NAME_BYTES];
-    sbgp_process_identify(rank, &record, host_name);
+    TRY(sbgp_process_identify(rank, &record, host_name));
     struct sbgp_machine *machine = NULL;
     strata_status status = join_node(job, rank, host_name, &record);
     if (status == STRATA_OK)

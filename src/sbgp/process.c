@@ -1,7 +1,9 @@
 #include "sbgp/process.h"
 
+#include "base/status.h"
 #include "base/util.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
@@ -52,18 +54,22 @@ static uint64_t hash_credentials(uint64_t hash)
     return hash_word(hash_word(hash, geteuid()), getegid());
 }
 
-void sbgp_process_identify(int rank, struct sbgp_locality *record,
-                           char host_name[SBGP_FULL_HOST_NAME_BYTES])
+strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
+                                    char host_name[SBGP_FULL_HOST_NAME_BYTES])
 {
     memset(host_name, 0, SBGP_FULL_HOST_NAME_BYTES);
     gethostname(host_name, SBGP_FULL_HOST_NAME_BYTES - 1);
     char boot_id[64];
     bool known = sbgp_read_small_file("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    /* Going on without it would make this rank seem to be on another host. */
+    if (!known && (errno == EMFILE || errno == ENFILE))
+        return FAIL(STRATA_ERR_RESOURCE, "cannot read the kernel's boot id: %s", strerror(errno));
     const char *kernel = known ? boot_id : host_name;
     record->kernel = hash_bytes(0, kernel, strlen(kernel));
     record->host = hash_credentials(hash_bytes(record->kernel, host_name, strlen(host_name)));
     if (!can_be_opened())
         record->host = hash_word(record->host, (uint64_t)rank);
+    return STRATA_OK;
 }
 
 static long long number_in(const char *folder, const char *name, int field)

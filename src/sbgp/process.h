@@ -7,8 +7,8 @@
 enum { SBGP_FULL_HOST_NAME_BYTES = 256 };
 
 /* Fills in a record's host and kernel, and gives the host's name. */
-void sbgp_process_identify(int rank, struct sbgp_locality *record,
-                           char host_name[SBGP_FULL_HOST_NAME_BYTES]);
+strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
+                                    char host_name[SBGP_FULL_HOST_NAME_BYTES]);
 
 /* Replaces a record's CPUs by those that this thread really gets. */
 void sbgp_process_find_cpus(struct sbgp_locality *record);
