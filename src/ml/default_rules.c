@@ -9,10 +9,12 @@ enum { K = 1024 };
 #define TO(most)  {0, (most)}
 #define FROM(low) {(low), 0}
 #define JUST(it)  {(it), (it)}
+/* NOLINTBEGIN(bugprone-macro-parentheses): the ranges are initialisers */
 #define RULE(which, sizes, node_counts, node_sizes, algorithm, radix, fragment_bytes, label) \
     {.name = (label), .family = FAMILY_##which, .bytes = sizes, .nodes = node_counts,        \
      .ranks_per_node = node_sizes, .choice = {ALGORITHM_##algorithm, (radix)},               \
      .fragment = (fragment_bytes)}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct rule default_rules[] = {
     /*   collective      bytes         nodes    per node algorithm            radix  fragment */

@@ -81,7 +81,7 @@ strata_status program_build(strata_team *team, const struct route *route,
         binding.start = fragment->slot_bytes <= SM_INLINE_BYTES ? SM_INLINE_OFFSET : CACHE_LINE;
     }
     struct plan *plan = &program->plan;
-    program->end = plan->steps ? plan->steps + plan->step_count : NULL;
+    program->end = plan->step_count ? plan->steps + plan->step_count : plan->steps;
     choose_manners(team, route, plan);
     bind_plan(&binding, plan);
     if (program->in_buffers && binding.uses_own_slot)
