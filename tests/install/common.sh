@@ -20,7 +20,7 @@ need() {
 }
 
 quietly() {
-  "$@" >"$work/log" 2>&1 || { cat "$work/log" && fail "$*"; }
+  "$@" >"$work/log" 2>&1 || { tail -n 40 "$work/log" && fail "$*"; }
 }
 
 # try_libraries LIBDIR: both offer exactly the header's functions.
