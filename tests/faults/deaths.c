@@ -81,6 +81,7 @@ static void die_midway(struct rank *self)
 
     CHECK_STATUS(strata_barrier(self->world), STRATA_ERR_PEER_DIED);
     check_blames(death->victim);
+    CHECK_EQUAL(strata_team_dead_rank(self->world), death->victim);
     CHECK_OK(sum_ranks(other, 100000));
     CHECK_OK(sum_ranks(survivors_of(self, death->victim), 100000));
     for (size_t i = 0; i < 2 * death->bytes; i++)
@@ -153,6 +154,35 @@ static void die_before_founding(struct rank *self)
     CHECK_OK(sum_ranks(survivors_of(self, 2), 1));
 }
 
+/* Rank 3 hears the verdict through rank 2. So ranks 0 and 1 may get a team that rank 3 cannot. */
+static void die_in_founding(struct rank *self)
+{
+    strata_team *team;
+    last_death = self->shared;
+    rank_barrier(self);
+    if (self->rank == 2) {
+        signal(SIGALRM, die);
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = *(int *)self->context},
+                  NULL);
+    }
+    strata_status status;
+    while ((status = strata_team_dup(self->world, NULL, &team)) == STRATA_OK)
+        CHECK_OK(strata_team_free(team));
+    CHECK_STATUS(status, STRATA_ERR_PEER_DIED);
+    check_blames(2);
+    rank_barrier(self);
+}
+
+TEST(test_at_any_point_of_a_dup)
+{
+    const char *rounds = getenv("FAULTS_ROUNDS");
+    for (int i = 0; i < (rounds ? strtol(rounds, NULL, 10) : 1); i++) {
+        int microseconds = 20000 + 137 * i;
+        RUN_JOB(die_in_founding, .layout = "4x1", .dying = 1 << 2, .context = &microseconds);
+        RUN_JOB(die_in_founding, .layout = "2x2", .dying = 1 << 2, .context = &microseconds);
+    }
+}
+
 TEST(test_while_a_team_is_made)
 {
     RUN_JOB(die_before_founding, .ranks = 4, .dying = 1 << 2);
@@ -199,5 +229,6 @@ TEST(test_a_rank_outlives_its_first_thread) { RUN_JOB(end_first_thread, .ranks =
 TEST_MAIN(cmocka_unit_test(test_on_a_node), cmocka_unit_test(test_leaders_and_others),
           cmocka_unit_test(test_a_whole_node), cmocka_unit_test(test_an_orphan_hides_nothing),
           cmocka_unit_test(test_behind_a_straggler), cmocka_unit_test(test_while_a_team_is_made),
+          cmocka_unit_test(test_at_any_point_of_a_dup),
           cmocka_unit_test(test_ending_after_the_last_call_is_no_death),
           cmocka_unit_test(test_a_rank_outlives_its_first_thread))

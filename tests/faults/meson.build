@@ -35,7 +35,7 @@ test(
   'surroundings',
   on_hosts,
   args: ['0', faults['surroundings']],
-  suite: ['jobs', 'unsanitized'],
+  suite: ['ci', 'unsanitized'],
   timeout: 300,
 )
 test('links', on_hosts, args: ['2', faults['links']], suite: 'ci', timeout: 300)

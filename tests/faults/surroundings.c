@@ -1,6 +1,7 @@
 /* Hostile surroundings get the right answer, or one clear error on all ranks. It runs under
  * bench/on-hosts 0, so the mounts, ports and processes that it sees are its own. */
 #include "fault.h"
+#include "ml/watch/state.h"
 #include "support/dice.h"
 #include "support/unit.h"
 
@@ -39,6 +40,14 @@ static void await_success(pid_t child)
 {
     int status;
     CHECK(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0);
+}
+
+__attribute__((constructor)) static void require_namespaces(void)
+{
+    if (getenv("HOST_AGENT"))
+        return;
+    fprintf(stderr, "skipped: run it under bench/on-hosts 0\n");
+    exit(77);
 }
 
 /* ---- Files ---- */
@@ -97,6 +106,7 @@ static void just_sum(struct rank *self) { CHECK_OK(sum_ranks(self->world, 1000))
 TEST(test_a_killed_job_leaves_nothing)
 {
     const char *temporary = getenv("TMPDIR");
+    CHECK(temporary);
     int before = files_in("/dev/shm") + files_in(temporary);
     bool ran = false;
     for (rounds_left = 3; !ran; rounds_left++)
@@ -381,7 +391,7 @@ TEST(test_other_users_cannot_map_a_team)
 /* Sends noise to a socket of this process, if it is one that listens. */
 static bool send_noise(int descriptor, struct dice *dice)
 {
-    struct sockaddr_storage address;
+    struct sockaddr_storage address = {0};
     socklen_t length = sizeof address;
     int type, listens;
     socklen_t one = sizeof(int);
@@ -416,6 +426,33 @@ static void hear_noise(struct rank *self)
     }
 }
 
+/* Rank 0 sends itself notices of failure, and then waits long enough to read them. */
+static void hear_notices(struct rank *self)
+{
+    strata_team *team = dup_with(self->world, NULL);
+    struct lifeline *line = &team->world->watch->line;
+    struct message message = {.kind = TELL_FAILURE, .team = team->id};
+    size_t bytes = offsetof(struct message, notice) + sizeof message.notice;
+    notice_write(&message.notice, STRATA_ERR_TIMEOUT, 1, "a rumour");
+    if (self->rank == 0) {
+        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes - 1, 0);
+        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes + 1, 0);
+        line->addresses[0].secret++;
+        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes, 0);
+        line->addresses[0].secret--;
+    } else {
+        sleep_for(0.2);
+    }
+    CHECK_OK(sum_ranks(team, 1));
+    if (self->rank == 0) {
+        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes, 0);
+        CHECK_STATUS(strata_barrier(team), STRATA_ERR_TIMEOUT);
+        CHECK_ERROR_SAYS("a rumour");
+    }
+}
+
+TEST(test_a_notice_needs_the_secret_and_its_length) { RUN_JOB(hear_notices, .layout = "1+1"); }
+
 TEST(test_stray_bytes) { RUN_JOB(hear_noise, .layout = "2+1"); }
 
 TEST_MAIN(cmocka_unit_test(test_small_or_missing_dev_shm),
@@ -425,4 +462,6 @@ TEST_MAIN(cmocka_unit_test(test_small_or_missing_dev_shm),
           cmocka_unit_test(test_different_versions), cmocka_unit_test(test_fork),
           cmocka_unit_test(test_signals_without_restart),
           cmocka_unit_test(test_two_jobs_side_by_side),
-          cmocka_unit_test(test_other_users_cannot_map_a_team), cmocka_unit_test(test_stray_bytes))
+          cmocka_unit_test(test_other_users_cannot_map_a_team),
+          cmocka_unit_test(test_a_notice_needs_the_secret_and_its_length),
+          cmocka_unit_test(test_stray_bytes))

@@ -312,6 +312,20 @@ static void warn_of_letter(const struct correspondence *mail, struct watch_wait 
                     wait->waited, wait->peer, world_host_name(world, wait->peer));
 }
 
+/* Members that did get the new team may next wait for us on the parent, so they must be told. */
+static void fail_parent(strata_team *parent, int dead)
+{
+    char who[PHRASE_BYTES];
+    struct notice *verdict = &parent->watch->verdict;
+    if (parent->failure != STRATA_OK)
+        return;
+    notice_write(verdict, STRATA_ERR_PEER_DIED, parent->calls,
+                 "%s has died while a team was being made", phrase_rank(parent, dead, who));
+    verdict->dead_rank = dead;
+    parent->watch->verdict_known_to_all = false;
+    team_fail(parent, fail_by(verdict));
+}
+
 strata_status watch_mail_stalled(const struct correspondence *mail, struct watch_wait *wait)
 {
     struct world *world = mail->world;
@@ -327,6 +341,8 @@ strata_status watch_mail_stalled(const struct correspondence *mail, struct watch
     bool gone = peer_is_gone(world, wait);
     if (mail->parent && (gone || wait->waited > gone_grace) && is_known_to_fail(mail->parent))
         return fail_by(&mail->parent->watch->known);
+    if (gone && mail->parent)
+        fail_parent(mail->parent, team_rank_of(mail->parent, wait->peer));
     if (gone)
         return FAIL(STRATA_ERR_PEER_DIED,
                     "world rank %d on %s has died, so the team cannot be made", wait->peer, host);
