@@ -61,7 +61,7 @@ static void remember(const struct embed_comm *record)
 static void forget(struct comm_slot *slot)
 {
     slot->team = NULL;
-    slot->handle = 0;
+    slot->handle = (MPI_Comm)0;
 }
 
 static int copy_nothing(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *copied)
