@@ -70,6 +70,12 @@ TEST(test_stragglers_behind_other_nodes)
     RUN_JOB(straggle, .layout = "2x2", .context = &stall);
 }
 
+TEST(test_many_nodes_give_few_lines)
+{
+    struct stall stall = {UINT64_C(1) << 37, "; not arrived: rank 37 on @", false};
+    RUN_JOB(straggle, .layout = "12x4", .context = &stall);
+}
+
 TEST(test_a_long_list_is_cut_short)
 {
     struct stall stall = {0xaaaa, NULL, false};
@@ -177,6 +183,7 @@ TEST(test_stopped_is_not_dead) { RUN_JOB(stop_and_go, .layout = "3+1"); }
 
 TEST_MAIN(cmocka_unit_test(test_stragglers_on_a_node),
           cmocka_unit_test(test_stragglers_behind_other_nodes),
-          cmocka_unit_test(test_a_long_list_is_cut_short), cmocka_unit_test(test_timeouts),
+          cmocka_unit_test(test_a_long_list_is_cut_short),
+          cmocka_unit_test(test_many_nodes_give_few_lines), cmocka_unit_test(test_timeouts),
           cmocka_unit_test(test_computing_is_not_waiting), cmocka_unit_test(test_making_a_team),
           cmocka_unit_test(test_stopped_is_not_dead))

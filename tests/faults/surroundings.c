@@ -177,8 +177,7 @@ static void live_within(struct rank *self)
         status = status ? status : finalized;
     }
     CHECK(setrlimit(limit->resource, &former) == 0);
-    /* A rank that cannot read /proc seems to be on another host than the layout says. */
-    if (status != STRATA_OK && status != STRATA_ERR_NETWORK && status != STRATA_ERR_SETTING)
+    if (status != STRATA_OK && status != STRATA_ERR_NETWORK)
         CHECK_STATUS(status, STRATA_ERR_RESOURCE);
     if (status != STRATA_OK && self->rank == 0 && getenv("FAULTS_VERBOSE"))
         fprintf(stderr, "%s\n", strata_last_error());
