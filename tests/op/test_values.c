@@ -243,7 +243,7 @@ TEST(streaming_gives_what_caching_gives)
                               inputs, count);
             assert_true(!memcmp(got, wanted, ROOM));
             memcpy(wanted + offset, in + count % 64, 3 * count);
-            op_copy(got + offset, in + count % 64, 3 * count, (unsigned)count % 4);
+            op_copy(got + offset, in + count % 64, 3 * count, (unsigned)offset % 4);
             assert_true(!memcmp(got, wanted, ROOM));
         }
     }
