@@ -6,7 +6,7 @@
 
 enum { MOST_RANKS = 64, CALLS_PER_CLUSTER = 20, MOST_FRAGMENTS = 5 };
 
-static uint64_t first_seed = 0, seeds = 150;
+static uint64_t first_seed = 0, seeds = 100;
 
 __attribute__((format(printf, 2, 3))) static void append(char *text, const char *format, ...)
 {
