@@ -31,13 +31,11 @@ enum { ERROR_WRONG_LENGTH = -1, ERROR_ABANDONED = -2, ERROR_SEVERED = -3, ERROR_
 
 TAILQ_HEAD(transfers, ofi_transfer);
 
-/* Whether the peer may have reset the connection without our hearing of it. */
-enum doubt { DOUBT_NONE, DOUBT_RAISED, DOUBT_PROBED };
-
 /* The provider's socket to one peer. */
 struct connection {
-    bool greeted, heard; /* by us, and from the peer */
-    enum doubt doubt;
+    bool met;       /* a greeting has passed, either way */
+    bool confirmed; /* we have heard from the peer since the connection was last in doubt */
+    double ask_at, ask_pause;    /* for the next greeting, while it is not confirmed */
     int socket;                  /* -1 until it is found */
     union ip_address far;        /* its other end */
     size_t room;                 /* what the kernel is sure to take at once */
@@ -59,11 +57,12 @@ struct peer {
     struct connection connection;
 };
 
-/* Tells a peer which of the sockets that it accepted is ours. */
+/* Shows that a connection works, and tells the peer which of the sockets it accepted is ours. */
 struct greeting {
     uint64_t salt;
     int32_t rank;
-    uint32_t port; /* as in a socket address; 0 says nothing */
+    uint16_t port; /* as in a socket address; 0 says nothing */
+    uint16_t wants_answer;
 };
 
 struct ofi_endpoint {

@@ -140,7 +140,7 @@ void stash_relieve_stalls(struct ofi_endpoint *endpoint)
     for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
         if (sweep)
             tcp_check_reachable(endpoint, peer);
-        else if (TAILQ_EMPTY(&peer->posted))
+        else if (TAILQ_EMPTY(&peer->posted) && (peer->connection.confirmed || !peer->backlogged))
             continue;
         for (int count = 0; count < STASHED_PER_TRY && stash_one(endpoint, peer, most);)
             count++;

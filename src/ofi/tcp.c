@@ -3,6 +3,9 @@
  * - A send that finds the socket full may complete from a staging buffer, which only later polls
  *   empty. So a send is done on completion only if the kernel surely had room for it. Any other
  *   drains first: it waits for the socket to be writable and polled, and later sends wait for it.
+ * - When two ranks dial each other at once, `net` may close the connection that it has just made,
+ *   and a cut link may swallow a reset. Either way sends would complete and be lost. So data waits
+ *   until the peer has been heard on the connection.
  * - A message that is half-way cannot be cancelled, but resetting its socket ends it.
  *
  * The side that dialled knows its socket by the peer's listening address, and sends a greeting with
@@ -31,6 +34,7 @@ enum {
 enum { KEEPALIVE_SECONDS = 5, KEEPALIVE_PROBES = 127 };
 enum { PLUG_BYTES = 256, PLUG_HEADER_BYTES = 24 };
 
+static const double first_ask_pause = 0.02;
 static const double closing_patience = 1;
 
 static bool same_end(const union ip_address *a, const union ip_address *b)
@@ -153,6 +157,25 @@ void tcp_listen(struct ofi_endpoint *endpoint)
                                   NULL, FI_ADDR_UNSPEC, endpoint->greeting_receive.context) == 0;
 }
 
+static int inject(struct ofi_endpoint *endpoint, const struct peer *peer, in_port_t port, bool asks)
+{
+    struct greeting greeting = {endpoint->cards[peer->rank].salt, endpoint->rank, port, asks};
+    return (int)-fi_inject(endpoint->ep, &greeting, sizeof greeting, peer->address);
+}
+
+/* The provider refuses the first part until it has connected, and only then is there a port. */
+static int greet(struct ofi_endpoint *endpoint, struct peer *peer, bool asks)
+{
+    int error = inject(endpoint, peer, 0, asks);
+    if (error)
+        return error;
+    peer->connection.met = true;
+    if (has_socket(endpoint, peer) || !adopt(endpoint, peer, listener_of(endpoint, peer->rank)))
+        return 0;
+    union ip_address near = near_end(peer->connection.socket);
+    return inject(endpoint, peer, *port_of(&near), false);
+}
+
 void tcp_greeted(struct ofi_endpoint *endpoint, bool intact)
 {
     struct greeting greeting = endpoint->greeting;
@@ -162,41 +185,54 @@ void tcp_greeted(struct ofi_endpoint *endpoint, bool intact)
         return;
     if (!endpoint->peers[greeting.rank] && peer_add(endpoint, greeting.rank) != 0)
         return;
-    endpoint->peers[greeting.rank]->connection.heard = true;
+    struct peer *peer = endpoint->peers[greeting.rank];
+    struct connection *connection = &peer->connection;
+    if (greeting.wants_answer)
+        greet(endpoint, peer, false); /* if this fails, the peer asks again */
     union ip_address far = listener_of(endpoint, greeting.rank);
-    *port_of(&far) = (in_port_t)greeting.port;
+    *port_of(&far) = greeting.port;
     if (greeting.port)
-        adopt(endpoint, endpoint->peers[greeting.rank], far);
+        adopt(endpoint, peer, far);
+    if (!connection->confirmed) {
+        connection->room = has_socket(endpoint, peer) ? 0 : FRESH_ROOM;
+        peer->retry_at = 0;
+    }
+    connection->met = connection->confirmed = true;
 }
 
 void tcp_check_reachable(struct ofi_endpoint *endpoint, struct peer *peer)
 {
-    if (!peer->connection.heard && !peer->connection.greeted && !TAILQ_EMPTY(&peer->posted) &&
-        out_of_descriptors(1))
+    if (!peer->connection.met && !TAILQ_EMPTY(&peer->posted) && out_of_descriptors(1))
         transfer_condemn(endpoint, peer, FI_EMFILE);
 }
 
-static int greet(struct ofi_endpoint *endpoint, const struct peer *peer, in_port_t port)
+static void doubt(struct connection *connection)
 {
-    struct greeting greeting = {endpoint->cards[peer->rank].salt, endpoint->rank, port};
-    return (int)-fi_inject(endpoint->ep, &greeting, sizeof greeting, peer->address);
+    connection->confirmed = false;
+    connection->ask_at = connection->ask_pause = 0;
 }
 
-/* The first greeting only makes the provider connect: it is refused until that is done. */
-static int connect_to(struct ofi_endpoint *endpoint, struct peer *peer)
+void tcp_doubt_all(struct ofi_endpoint *endpoint)
+{
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
+        doubt(&peer->connection);
+}
+
+/* Gives "try again", or a failure. A peer that is not polling gets ever fewer greetings. */
+static int ask_for_a_word(struct ofi_endpoint *endpoint, struct peer *peer)
 {
     struct connection *connection = &peer->connection;
-    int error = has_socket(endpoint, peer) ? 0 : greet(endpoint, peer, 0);
-    if (!error && connection->socket < 0 &&
-        adopt(endpoint, peer, listener_of(endpoint, peer->rank))) {
-        union ip_address near = near_end(connection->socket);
-        error = greet(endpoint, peer, *port_of(&near));
+    double now = seconds_now();
+    if (now < connection->ask_at)
+        return FI_EAGAIN;
+    int error = greet(endpoint, peer, true);
+    if (!error) {
+        connection->ask_pause += first_ask_pause + connection->ask_pause / 4;
+        connection->ask_at = now + connection->ask_pause;
     }
-    connection->greeted = !error;
-    connection->room = connection->socket < 0 ? FRESH_ROOM : 0;
     /* A provider that cannot connect may say why or not, as timing has it. Death is not ours to
      * declare, so both mean "not yet". */
-    return is_disconnection(error) ? FI_EAGAIN : error;
+    return !error || is_disconnection(error) ? FI_EAGAIN : error;
 }
 
 /* ---- Sending ---- */
@@ -211,35 +247,13 @@ static void measure_room(struct connection *connection)
     connection->room = max_size(memory[SK_MEMINFO_SNDBUF], taken) - taken;
 }
 
-void tcp_doubt_all(struct ofi_endpoint *endpoint)
-{
-    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
-        if (peer->connection.socket >= 0)
-            peer->connection.doubt = DOUBT_RAISED;
-}
-
-/* A send on a connection that the peer has reset would be done, and lost. So a greeting goes first,
- * and is either confirmed or answered by a reset. */
-static bool in_doubt(struct ofi_endpoint *endpoint, struct peer *peer)
-{
-    struct connection *connection = &peer->connection;
-    if (connection->doubt == DOUBT_RAISED && greet(endpoint, peer, 0) == 0)
-        connection->doubt = DOUBT_PROBED;
-    if (undelivered(endpoint, peer) > 0)
-        return true;
-    connection->doubt = DOUBT_NONE;
-    connection->greeted = false;
-    return false;
-}
-
 int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
     struct connection *connection = &peer->connection;
-    if (connection->unsure || (connection->doubt && in_doubt(endpoint, peer)))
+    if (connection->unsure)
         return FI_EAGAIN;
-    int error = connection->greeted ? 0 : connect_to(endpoint, peer);
-    if (error)
-        return error;
+    if (!connection->confirmed)
+        return ask_for_a_word(endpoint, peer);
     size_t cost = send->bytes + send->bytes / 8 + PACKET_COST;
     bool visible = connection->socket >= 0 && !connection->unacknowledged;
     if (cost > connection->room && visible)
@@ -259,7 +273,7 @@ void tcp_settle_send(struct peer *peer, const struct ofi_transfer *send, int err
     if (connection->unsure == send)
         connection->unsure = NULL;
     if (error)
-        connection->greeted = false;
+        doubt(connection);
 }
 
 bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer)
@@ -283,7 +297,7 @@ bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer)
 {
     struct connection *connection = &peer->connection;
     struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
-    connection->greeted = false;
+    doubt(connection);
     bool found =
         has_socket(endpoint, peer) || adopt(endpoint, peer, listener_of(endpoint, peer->rank));
     if (!found || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
@@ -302,7 +316,7 @@ void tcp_take_leave(struct ofi_endpoint *endpoint)
     static const char plug[PLUG_BYTES];
     uint64_t tag = hash_word(0, endpoint->cards[endpoint->rank].salt) & endpoint->tag_mask;
     for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
-        if (peer->connection.greeted && (peer->connection.socket < 0 || has_socket(endpoint, peer)))
+        if (peer->connection.met && (peer->connection.socket < 0 || has_socket(endpoint, peer)))
             fi_tsend(endpoint->ep, plug, sizeof plug, NULL, peer->address, tag, NULL);
 
     /* Closing a socket with unread data in it resets it, and loses what is still on its way. */

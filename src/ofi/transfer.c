@@ -9,6 +9,8 @@ _Static_assert(sizeof(((struct ofi_transfer *)0)->context) >= sizeof(struct fi_c
                "a transfer has room for the provider's context");
 
 enum { COMPLETION_BATCH = 16 };
+/* Before giving up, since a rank may lose its core for the whole of its patience. */
+enum { FEWEST_POLLS = 8 };
 
 static const double longest_retry_pause = 0.02;
 static const double abandon_patience = 0.7;
@@ -335,11 +337,11 @@ static bool ends_within(struct ofi_endpoint *endpoint, const struct ofi_transfer
                         double seconds)
 {
     double deadline = seconds_now() + seconds;
-    for (;;) {
+    for (int polls = 1;; polls++) {
         poll_once(endpoint);
         if (ofi_state(transfer) != OFI_PENDING)
             return true;
-        if (seconds_now() > deadline)
+        if (polls >= FEWEST_POLLS && seconds_now() > deadline)
             return false;
         unlock(endpoint);
         sched_yield();

@@ -275,12 +275,14 @@ static void suffer_stray_bytes(struct rank *self)
 
 TEST(stray_bytes_do_no_harm) { RUN_NET(suffer_stray_bytes, .ranks = 2); }
 
-/* Rank 2 plays another job, whose address book gives it our rank 0's port. */
+/* Rank 2 plays another job, which has somehow got a connection to our rank 0. */
 static void suffer_another_job(struct rank *self)
 {
     static const char wrong[64] = "from another job";
     struct ofi_transfer intrusion;
     endpoint = net_open(self, false);
+    if (self->rank != 1)
+        net_exchange(endpoint, 2 - self->rank, 0);
     struct message *receive = self->rank == 0 ? net_receive(endpoint, 1, 5, sizeof wrong) : NULL;
     if (self->rank == 2) {
         endpoint->cards[0].salt++;

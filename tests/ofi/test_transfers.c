@@ -33,6 +33,20 @@ static void all_sizes(struct rank *self)
 }
 
 TEST(every_size_goes_round_a_ring) { RUN_NET(all_sizes, .ranks = 3); }
+static void dial_everyone(struct rank *self)
+{
+    struct message *messages[JOB_MAX_RANKS][2];
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    for (int peer = 0; peer < self->ranks; peer++) {
+        messages[peer][0] = net_send(endpoint, peer, self->rank, 8);
+        messages[peer][1] = net_receive(endpoint, peer, peer, 8);
+    }
+    for (int i = 0; i < 2 * self->ranks; i++)
+        net_finish(endpoint, messages[i / 2][i % 2]);
+    net_close(self, endpoint);
+}
+
+TEST(all_ranks_can_dial_each_other_at_once) { RUN_NET(dial_everyone, .ranks = 8); }
 TEST(a_rank_can_send_to_itself) { RUN_NET(all_sizes, .ranks = 1); }
 
 static void single_bits(struct rank *self)
@@ -390,6 +404,7 @@ int main(int argc, char **argv)
         cmocka_set_test_filter(argv[2]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_size_goes_round_a_ring),
+        cmocka_unit_test(all_ranks_can_dial_each_other_at_once),
         cmocka_unit_test(a_rank_can_send_to_itself),
         cmocka_unit_test(every_tag_bit_counts),
         cmocka_unit_test(tags_fold_into_48_bits),
