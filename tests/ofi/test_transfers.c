@@ -35,7 +35,7 @@ static void all_sizes(struct rank *self)
 TEST(every_size_goes_round_a_ring) { RUN_NET(all_sizes, .ranks = 3); }
 static void dial_everyone(struct rank *self)
 {
-    struct message *messages[JOB_MAX_RANKS][2];
+    static struct message *messages[JOB_MAX_RANKS][2];
     struct ofi_endpoint *endpoint = net_open(self, false);
     for (int peer = 0; peer < self->ranks; peer++) {
         messages[peer][0] = net_send(endpoint, peer, self->rank, 8);
