@@ -74,24 +74,6 @@ static inline char *moved_on(const char *buffer, size_t offset)
     return buffer ? (char *)buffer + offset : NULL;
 }
 
-static inline void launch(strata_team *team, struct cursor *cursor, const struct program *program,
-                          const char *in, char *out)
-{
-    struct sm_ring *ring = &team->ring;
-    size_t slot = (size_t)ring->slot;
-    cursor->step = program->plan.steps;
-    cursor->end = program->end;
-    cursor->operands = program->plan.operands;
-    cursor->line = ring->lines + slot * SM_LINE_BYTES;
-    cursor->base[SPACE_IN] = (char *)in;
-    cursor->base[SPACE_OUT] = out;
-    cursor->base[SPACE_SLOT] =
-        program->in_buffers ? ring->buffers + slot * ring->buffer_bytes : cursor->line;
-    cursor->fragment = ring->next;
-    cursor->stamp = sm_stamp(team->signature, ring->next);
-    sm_take_slot(ring, program->plan.readers, program->plan.reader_count);
-}
-
 static strata_status start_fragment(strata_team *team)
 {
     struct executor *executor = &team->executor;
@@ -107,26 +89,17 @@ static strata_status start_fragment(strata_team *team)
     if (repeats && fragment->last && fragment->offset == 0 && route->schedule.tree->nodes == 1)
         route->quick = program;
 
-    launch(team, cursor, program, moved_on(executor->in, fragment->offset),
-           moved_on(executor->out, fragment->offset));
+    cursor_launch(team, cursor, program, moved_on(executor->in, fragment->offset),
+                  moved_on(executor->out, fragment->offset));
     executor->active++;
     executor->more = schedule_next(&route->schedule, &executor->next, &executor->unacknowledged);
     return STRATA_OK;
 }
 
-static inline void begin(strata_team *team, struct route *route)
-{
-    struct executor *executor = &team->executor;
-    executor->route = route;
-    executor->oldest = 0; /* so a quick route finds the workspace that its first run made */
-    executor->first_fragment = team->ring.next;
-    team->algorithm = route->schedule.algorithm;
-}
-
 void executor_start(strata_team *team, struct route *route, const void *in, void *out)
 {
     struct executor *executor = &team->executor;
-    begin(team, route);
+    executor_begin(team, route);
     executor->in = in;
     executor->out = out;
     executor->next = (struct fragment){0};
@@ -182,25 +155,6 @@ enum progress executor_advance(strata_team *team)
     }
     executor_abandon(team);
     return PROGRESS_DONE;
-}
-
-bool executor_run_quick(strata_team *team, struct route *route, const void *in, void *out)
-{
-    struct executor *executor = &team->executor;
-    struct cursor *cursor = executor->cursors;
-    if (UNLIKELY(!sm_ready(&team->ring))) {
-        executor_start(team, route, in, out);
-        return false;
-    }
-    begin(team, route);
-    launch(team, cursor, route->quick, in, out);
-    run_steps(team, cursor, team->world->spin_polls);
-    if (UNLIKELY(cursor->step != cursor->end)) {
-        executor->active = 1;
-        return false;
-    }
-    sm_finish(&team->ring, cursor->fragment);
-    return true;
 }
 
 int executor_awaited(const strata_team *team)

@@ -47,10 +47,6 @@ void executor_start(strata_team *team, struct route *route, const void *in, void
 /* Does all that can be done without waiting. Once the team has failed, it is done. */
 enum progress executor_advance(strata_team *team);
 
-/* Starts a route that is `quick`, and spins for a while. Returns true if that completed it;
- * otherwise executor_advance takes over. */
-bool executor_run_quick(strata_team *team, struct route *route, const void *in, void *out);
-
 /* The team rank that the oldest fragment is waiting for, or -1. */
 int executor_awaited(const strata_team *team);
 

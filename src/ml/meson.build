@@ -15,6 +15,7 @@ core_sources += files(
   'request.c',
   'route.c',
   'rules.c',
+  'run.c',
   'schedule.c',
   'shape.c',
   'steps.c',

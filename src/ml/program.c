@@ -5,6 +5,7 @@
 struct binding {
     const strata_team *team;
     size_t stride, start;
+    size_t trailing; /* the bytes of data in the lines after a flag */
     bool uses_own_slot;
 };
 
@@ -26,6 +27,7 @@ static void bind_plan(struct binding *binding, struct plan *plan)
         if (step->kind == STEP_AWAIT) {
             step->count = team->mate_of[step->peer];
             step->from.offset = (size_t)step->count * team->ring.control_stride;
+            step->bytes = binding->trailing;
         }
     }
     for (int i = 0; i < plan->operand_count; i++)
@@ -68,20 +70,31 @@ static void choose_manners(const strata_team *team, const struct route *route, s
     }
 }
 
+static bool opens_with_flag(const struct plan *plan)
+{
+    const struct step *step = plan->steps;
+    if (plan->step_count >= 2 && step->kind == STEP_COPY && step->count == 1 &&
+        step->from.space == SPACE_IN && step->to.space == SPACE_SLOT)
+        step++;
+    return plan->step_count > 0 && step->kind == STEP_PUBLISH;
+}
+
 strata_status program_build(strata_team *team, const struct route *route,
                             const struct fragment *fragment, struct program *program)
 {
     program_free(program);
     TRY(schedule_plan(&route->schedule, fragment, team->rank, &program->plan));
 
-    struct binding binding = {team, team->ring.buffer_stride, 0, false};
+    struct binding binding = {.team = team, .stride = team->ring.buffer_stride};
     program->in_buffers = fragment->slot_bytes > SM_SMALL_BYTES && team->ring.mates > 1;
     if (!program->in_buffers) {
         binding.stride = team->ring.control_stride;
         binding.start = fragment->slot_bytes <= SM_INLINE_BYTES ? SM_INLINE_OFFSET : CACHE_LINE;
+        binding.trailing = binding.start == CACHE_LINE ? fragment->slot_bytes : 0;
     }
     struct plan *plan = &program->plan;
     program->end = plan->step_count ? plan->steps + plan->step_count : plan->steps;
+    program->opens_with_flag = !program->in_buffers && opens_with_flag(plan);
     choose_manners(team, route, plan);
     bind_plan(&binding, plan);
     if (program->in_buffers && binding.uses_own_slot)

@@ -1,7 +1,8 @@
 /* A program is a plan fitted to a team's ring, so that running it needs no lookup. In it,
  *
  * - a slot span's offset counts from mate 0's slot,
- * - an await has the mate in `count`, and the offset of its flag from mate 0's in `from`,
+ * - an await has the mate in `count`, the offset of its flag from mate 0's in `from`, and in
+ *   `bytes` how much small data follows the flag's line,
  * - a copy has its `manner`,
  * - the readers are mates. */
 #ifndef ML_PROGRAM_H
@@ -22,7 +23,8 @@ struct program {
     struct plan plan;
     const struct step *end;
     bool built;
-    bool in_buffers; /* its slots are the large ones, not the flags' lines */
+    bool opens_with_flag; /* it first publishes, after at most one small copy from IN */
+    bool in_buffers;      /* its slots are the large ones, not the flags' lines */
 };
 
 struct route;

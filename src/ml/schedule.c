@@ -55,7 +55,7 @@ static struct appetite appetite_of(const struct schedule *schedule)
     size_t node = (size_t)tree->largest_node;
     if (schedule->algorithm == ALGORITHM_DIRECT) {
         bool buffers = family_traits[family].reduces || family == FAMILY_ALLTOALL;
-        return (struct appetite){family_traits[family].in_blocks ? node : 1,
+        return (struct appetite){family_traits[family].in_blocks ? max_size(node - 1, 1) : 1,
                                  buffers && tree->nodes > 1 ? ranks - 1 : 1};
     }
     if (family == FAMILY_ALLTOALL)

@@ -15,6 +15,34 @@ void step_transfer(strata_team *team, struct cursor *cursor, const struct step *
 /* Returns whether every transfer has ended well. The watch explains one that has failed. */
 bool step_wait(struct cursor *cursor);
 
+static inline void executor_begin(strata_team *team, struct route *route)
+{
+    struct executor *executor = &team->executor;
+    executor->route = route;
+    executor->oldest = 0; /* so a quick route finds the workspace that its first run made */
+    executor->first_fragment = team->ring.next;
+    team->algorithm = route->schedule.algorithm;
+}
+
+/* Gives the next fragment its slot. */
+static inline void cursor_launch(strata_team *team, struct cursor *cursor,
+                                 const struct program *program, const char *in, char *out)
+{
+    struct sm_ring *ring = &team->ring;
+    size_t slot = (size_t)ring->slot;
+    cursor->step = program->plan.steps;
+    cursor->end = program->end;
+    cursor->operands = program->plan.operands;
+    cursor->line = ring->lines + slot * SM_LINE_BYTES;
+    cursor->base[SPACE_IN] = (char *)in;
+    cursor->base[SPACE_OUT] = out;
+    cursor->base[SPACE_SLOT] =
+        program->in_buffers ? ring->buffers + slot * ring->buffer_bytes : cursor->line;
+    cursor->fragment = ring->next;
+    cursor->stamp = sm_stamp(team->signature, ring->next);
+    sm_take_slot(ring, program->plan.readers, program->plan.reader_count);
+}
+
 static inline char *address_of(const struct cursor *cursor, const struct span *span)
 {
     /* An empty buffer may be NULL, to which C lets nothing be added, not even 0. */
@@ -53,6 +81,9 @@ static inline bool step_await(strata_team *team, const struct cursor *cursor,
 {
     const char *line = cursor->line + step->from.offset;
     while (!sm_published(line, cursor->stamp, step->stage)) {
+        /* Asking for the data along with the flag saves a second trip once the flag is up. */
+        for (size_t at = 0; spins > 0 && at < step->bytes; at += CACHE_LINE)
+            __builtin_prefetch(line + CACHE_LINE + at);
         if (spins-- <= 0)
             return false;
         cpu_relax();

@@ -46,9 +46,14 @@ void task_close(struct task *task);
  * the team's failure, or else in the task's status and this thread's last error. */
 enum progress task_advance(strata_team *team, struct task *task);
 
+static inline uint64_t team_next_signature(const strata_team *team, const struct route *route)
+{
+    return hash_word(team->signature, route->signature);
+}
+
 static inline void team_begin_call(strata_team *team, const struct route *route)
 {
-    team->signature = hash_word(team->signature, route->signature);
+    team->signature = team_next_signature(team, route);
     journal_write(team->journal, ++team->calls, team->signature, &route->call);
 }
 
