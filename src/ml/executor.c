@@ -6,8 +6,7 @@
 
 strata_status executor_open(struct executor *executor, const struct team_settings *settings)
 {
-    /* A fragment must be over before the one that takes its slot starts. */
-    int depth = min_int(settings->depth, settings->banks * settings->buffers_per_bank);
+    int depth = settings->depth;
     executor->cursors = calloc((size_t)depth, sizeof *executor->cursors);
     if (!executor->cursors)
         return FAIL_NO_MEMORY("a team's pipeline");
@@ -74,6 +73,18 @@ static inline char *moved_on(const char *buffer, size_t offset)
     return buffer ? (char *)buffer + offset : NULL;
 }
 
+static bool may_start(strata_team *team)
+{
+    const struct executor *executor = &team->executor;
+    struct sm_ring *ring = &team->ring;
+    int width = sm_width(ring, executor->next.slot_bytes);
+    if (executor->active == executor->depth || !sm_ready(ring, width))
+        return false;
+    /* This rank's own fragments must be over, too, before their slots are taken again. */
+    return executor->active == 0 ||
+           ring->next + (uint64_t)width - cursor_at(executor, 0)->fragment <= (uint64_t)ring->slots;
+}
+
 static strata_status start_fragment(strata_team *team)
 {
     struct executor *executor = &team->executor;
@@ -118,7 +129,7 @@ static bool run_cursors(strata_team *team)
         run_steps(team, cursor, 0);
         moved |= cursor->step != before;
         if (age == 0 && cursor->step == cursor->end) {
-            sm_finish(&team->ring, cursor->fragment);
+            sm_finish(&team->ring, cursor->after);
             executor->oldest = (int)(cursor_at(executor, 1) - executor->cursors);
             executor->active--;
             age--;
@@ -142,7 +153,7 @@ enum progress executor_advance(strata_team *team)
     enum progress progress = PROGRESS_NONE;
     while (team->failure == STRATA_OK) {
         bool moved = run_cursors(team);
-        if (executor->more && executor->active < executor->depth && sm_ready(&team->ring)) {
+        if (executor->more && may_start(team)) {
             team_fail(team, start_fragment(team));
             moved = true;
         } else if (!executor->more && executor->active == 0) {

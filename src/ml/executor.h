@@ -12,8 +12,9 @@ struct cursor {
     const struct step *step, *end;
     const struct span *operands;
     char *base[SPACES];
-    char *line; /* the flag of mate 0's slot */
-    uint64_t fragment, stamp;
+    char *line;               /* the flag of mate 0's slot */
+    uint64_t fragment, after; /* its number, and the one after its slots */
+    uint64_t stamp;
 
     struct ofi_transfer *transfers;
     int transfers_started, transfers_ended, transfer_room;

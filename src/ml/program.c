@@ -94,6 +94,7 @@ strata_status program_build(strata_team *team, const struct route *route,
     }
     struct plan *plan = &program->plan;
     program->end = plan->step_count ? plan->steps + plan->step_count : plan->steps;
+    program->width = sm_width(&team->ring, fragment->slot_bytes);
     program->opens_with_flag = !program->in_buffers && opens_with_flag(plan);
     choose_manners(team, route, plan);
     bind_plan(&binding, plan);

@@ -22,6 +22,7 @@ enum manner {
 struct program {
     struct plan plan;
     const struct step *end;
+    int width; /* in slots */
     bool built;
     bool opens_with_flag; /* it first publishes, after at most one small copy from IN */
     bool in_buffers;      /* its slots are the large ones, not the flags' lines */

@@ -66,7 +66,7 @@ static inline strata_status run_quick(strata_team *team, struct route *route, co
     run_steps(team, cursor, team->world->spin_polls);
     if (UNLIKELY(cursor->step != cursor->end))
         return finish_quick(team, route);
-    sm_finish(&team->ring, cursor->fragment);
+    sm_finish(&team->ring, cursor->after);
     return STRATA_OK;
 }
 
@@ -92,7 +92,8 @@ strata_status strata_run(strata_team *team, const strata_call *call)
     else if (UNLIKELY(!is_buffer(in, route->extents.in) ||
                       extents_overlap(route->extents, in, out)))
         return run_checked(team, call);
-    if (UNLIKELY(!is_buffer(out, route->extents.out) || !sm_ready(&team->ring)))
+    if (UNLIKELY(!is_buffer(out, route->extents.out) ||
+                 !sm_ready(&team->ring, route->quick->width)))
         return run_checked(team, call);
     return run_quick(team, route, in, out);
 }

@@ -76,7 +76,7 @@ static size_t whole(size_t bytes, size_t element)
 /* Scans keep their copies aligned, which may cost each a few bytes. */
 static size_t slot_share(const struct schedule *schedule, size_t copies)
 {
-    size_t share = schedule->buffer_bytes / copies;
+    size_t share = schedule->bank_bytes / copies;
     return schedule->shape.family == FAMILY_SCAN ? round_down(share, sm_aligned(1)) : share;
 }
 
@@ -198,15 +198,18 @@ static strata_status choose(struct topology *topology, struct schedule *schedule
 strata_status schedule_make(struct topology *topology, const struct shape *shape,
                             struct schedule *schedule)
 {
-    *schedule = (struct schedule){.shape = *shape, .buffer_bytes = topology->settings.buffer_size};
+    *schedule = (struct schedule){.shape = *shape,
+                                  .buffer_bytes = topology->settings.buffer_size,
+                                  .bank_bytes = topology->settings.buffer_size *
+                                                (size_t)topology->settings.buffers_per_bank};
     strata_status status = choose(topology, schedule);
     if (status != STRATA_ERR_UNSUPPORTED)
         return status;
     return FAIL(status,
                 "%s by %s cannot fit %zu-byte elements from %d ranks, up to %d on a node, into "
-                "buffers of %zu bytes; raise STRATA_BUFFER_SIZE or choose another algorithm",
+                "banks of %zu bytes; raise STRATA_BUFFER_SIZE or choose another algorithm",
                 family_name(shape->family), algorithm_name(schedule->algorithm), shape->element,
-                topology->ranks, topology->tree.largest_node, schedule->buffer_bytes);
+                topology->ranks, topology->tree.largest_node, schedule->bank_bytes);
 }
 
 /* ---- Fragments ---- */

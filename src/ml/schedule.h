@@ -24,6 +24,7 @@ struct schedule {
     int window;         /* the most positions whose blocks a fragment covers */
     int slot_copies;    /* how many pieces a slot holds at once; 0 if slots are not used */
     size_t buffer_bytes;
+    size_t bank_bytes;   /* the most of a slot that a fragment can have */
     size_t lineup_bytes; /* if a fragment's pieces are lined up in one place, its size */
 };
 

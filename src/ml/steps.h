@@ -40,7 +40,8 @@ static inline void cursor_launch(strata_team *team, struct cursor *cursor,
         program->in_buffers ? ring->buffers + slot * ring->buffer_bytes : cursor->line;
     cursor->fragment = ring->next;
     cursor->stamp = sm_stamp(team->signature, ring->next);
-    sm_take_slot(ring, program->plan.readers, program->plan.reader_count);
+    sm_take_slots(ring, program->width, program->plan.readers, program->plan.reader_count);
+    cursor->after = ring->next;
 }
 
 static inline char *address_of(const struct cursor *cursor, const struct span *span)

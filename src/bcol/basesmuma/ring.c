@@ -31,7 +31,8 @@ strata_status sm_ring_open(struct sm_ring *ring)
 {
     size_t mates = (size_t)ring->mates;
     ring->known_done = malloc(mates * sizeof *ring->known_done);
-    ring->all_readers = calloc((size_t)(ring->slots / ring->per_bank), mates);
+    size_t marks = (size_t)(ring->slots / ring->per_bank) * mates;
+    ring->all_readers = malloc(marks * sizeof *ring->all_readers);
     if (!ring->known_done || !ring->all_readers)
         return FAIL_NO_MEMORY("a team's banks");
     TRY(sm_reserve(sm_control(ring, ring->me), ring->control_stride));
@@ -41,6 +42,8 @@ strata_status sm_ring_open(struct sm_ring *ring)
     atomic_store_explicit(ring->done, first_fragment, memory_order_relaxed);
     for (size_t mate = 0; mate < mates; mate++)
         ring->known_done[mate] = first_fragment;
+    for (size_t mark = 0; mark < marks; mark++)
+        ring->all_readers[mark] = first_fragment;
     return STRATA_OK;
 }
 
@@ -70,15 +73,13 @@ static bool has_finished(struct sm_ring *ring, int mate, uint64_t fragments)
 
 bool sm_claim_bank(struct sm_ring *ring)
 {
-    unsigned char *readers =
-        ring->all_readers + (size_t)(ring->slot / ring->per_bank * ring->mates);
-    uint64_t last_use_end = ring->next - (uint64_t)(ring->slots - ring->per_bank);
+    sm_pass_slots(ring, ring->bank_room);
+    uint64_t *readers = ring->all_readers + (size_t)(ring->slot / ring->per_bank * ring->mates);
     for (int mate = 0; mate < ring->mates; mate++) {
-        if (readers[mate] && !has_finished(ring, mate, last_use_end)) {
+        if (!has_finished(ring, mate, readers[mate])) {
             ring->awaited = mate;
             return false;
         }
-        readers[mate] = 0;
     }
     ring->readers = readers;
     ring->bank_room = ring->per_bank;

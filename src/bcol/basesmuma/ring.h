@@ -1,15 +1,17 @@
 /* A team's banks of slots on one node, and every atomic that guards them.
  *
  * The team's ranks on a node are mates. Fragments are numbered alike on all ranks, and fragment n
- * uses slot n modulo the ring's size, of every mate. Only its owner writes a slot.
+ * uses slot n modulo the ring's size, of every mate. Only its owner writes a slot. A large
+ * fragment takes several numbers and their slots, which lie end to end; if the bank has too few
+ * left, those are skipped.
  *
  * A slot has a flag. The owner writes data, then stores the fragment's stamp and a stage in the
  * flag, with release. A reader that loads, with acquire, that stamp and that stage or a later one
  * may read the data. The stamp holds the team's signature of all calls so far, so ranks that
  * disagree about a call never take each other's data. Flags are never reset.
  *
- * When a mate has finished a fragment it stores the next number in `done`, with release. Before an
- * owner writes to a bank again, it waits until all who read that bank last time are past it. It
+ * When a mate has finished a fragment it stores the number after it in `done`, with release. Before
+ * an owner writes to a bank again, it waits until all who read that bank last time are past it. It
  * seldom has to look: a mate whose flag it has seen in this call has finished all earlier calls.
  *
  *     segment:  control of mate 0, 1, ...   then   buffers of mate 0, 1, ...
@@ -42,11 +44,11 @@ enum {
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "flags must work across processes");
 
 struct sm_ring {
-    uint64_t next; /* the number of the next fragment */
-    int slot;      /* its slot */
-    int bank_room; /* the slots left in the bank being written; 0 until a bank is claimed */
-    unsigned char *readers; /* of that bank, by mate */
-    uint64_t *known_done;   /* by mate */
+    uint64_t next;        /* the number of the next fragment */
+    int slot;             /* its slot */
+    int bank_room;        /* the slots left in the bank being written; 0 until a bank is claimed */
+    uint64_t *readers;    /* for that bank, by mate: what `done` must reach before it is reused */
+    uint64_t *known_done; /* by mate */
     _Atomic uint64_t *done;
     char *lines, *buffers; /* of mate 0 */
     size_t control_stride, buffer_stride, buffer_bytes;
@@ -54,7 +56,7 @@ struct sm_ring {
     int mates, me;
     int awaited; /* the mate that last kept a bank from being claimed */
     bool buffers_reserved;
-    unsigned char *all_readers; /* by bank, then mate */
+    uint64_t *all_readers; /* by bank, then mate */
     struct sm_segment segment;
 };
 
@@ -98,28 +100,40 @@ static inline bool sm_published(const char *line, uint64_t stamp, int stage)
 
 /* ---- Slots ---- */
 
+/* How many slots a fragment takes. */
+static inline int sm_width(const struct sm_ring *ring, size_t bytes)
+{
+    return bytes <= ring->buffer_bytes ? 1 : (int)divide_up(bytes, ring->buffer_bytes);
+}
+
 bool sm_claim_bank(struct sm_ring *ring);
 
-/* Whether the next fragment may start. */
-static inline bool sm_ready(struct sm_ring *ring)
+/* Whether the mates let the next fragment start. */
+static inline bool sm_ready(struct sm_ring *ring, int width)
 {
-    return ring->bank_room > 0 || sm_claim_bank(ring);
+    return ring->bank_room >= width || sm_claim_bank(ring);
 }
 
-/* Takes the next slot, for the given mates to read. */
-static inline void sm_take_slot(struct sm_ring *ring, const int *readers, int reader_count)
+static inline void sm_pass_slots(struct sm_ring *ring, int count)
 {
+    ring->next += (uint64_t)count;
+    ring->bank_room -= count;
+    ring->slot = ring->slot + count == ring->slots ? 0 : ring->slot + count;
+}
+
+/* Takes the next slots, for the given mates to read. */
+static inline void sm_take_slots(struct sm_ring *ring, int width, const int *readers,
+                                 int reader_count)
+{
+    sm_pass_slots(ring, width);
     for (int i = 0; i < reader_count; i++)
-        ring->readers[readers[i]] = 1;
-    ring->next++;
-    ring->bank_room--;
-    ring->slot = ring->slot + 1 == ring->slots ? 0 : ring->slot + 1;
+        ring->readers[readers[i]] = ring->next;
 }
 
-/* Fragments finish in order. */
-static inline void sm_finish(struct sm_ring *ring, uint64_t fragment)
+/* Fragments finish in order. `end` is the number after the fragment's slots. */
+static inline void sm_finish(struct sm_ring *ring, uint64_t end)
 {
-    atomic_store_explicit(ring->done, fragment + 1, memory_order_release);
+    atomic_store_explicit(ring->done, end, memory_order_release);
 }
 
 static inline void cpu_relax(void)
