@@ -133,13 +133,14 @@ void plan_share(struct builder *builder, int reader)
 void plan_publish(struct builder *builder, int stage)
 {
     if (builder->plan.reader_count)
-        emit(builder, (struct step){.kind = STEP_PUBLISH, .stage = stage});
+        emit(builder, (struct step){.kind = STEP_PUBLISH, .stage = builder->stage_base + stage});
 }
 
 void plan_await(struct builder *builder, int peer, int stage)
 {
     if (peer != builder->rank)
-        emit(builder, (struct step){.kind = STEP_AWAIT, .peer = peer, .stage = stage});
+        emit(builder,
+             (struct step){.kind = STEP_AWAIT, .peer = peer, .stage = builder->stage_base + stage});
 }
 
 static void emit_transfer(struct builder *builder, struct step step)

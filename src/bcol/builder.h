@@ -19,6 +19,8 @@ struct builder {
 
     /* An algorithm may put this back to an earlier value, to use the scratch again. */
     size_t scratch_used;
+    /* Added to every stage, so that a plan can go through its node more than once. */
+    int stage_base;
 
     struct plan plan;
     int step_room, operand_room, reader_room;

@@ -71,6 +71,8 @@ static void compose(struct composer *composer)
         compose_direct(composer);
     else if (gathers_operands(composer->schedule))
         compose_in_order(composer);
+    else if (relays_alltoall(composer->schedule))
+        compose_relayed_alltoall(composer);
     else
         by_family[shape->family](composer);
 

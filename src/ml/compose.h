@@ -27,6 +27,14 @@ bool gathers_operands(const struct schedule *schedule);
 /* Whether an allgather goes straight between the callers' buffers. */
 bool rings_user_buffers(const struct schedule *schedule);
 
+/* Whether all of a node's ranks send an alltoall's messages, and the pieces that a slot then holds.
+ */
+bool relays_alltoall(const struct schedule *schedule);
+size_t relay_pieces(const struct sbgp_tree *tree);
+
+/* Lines up this rank's input in tree order. */
+void pack_input(struct composer *composer, struct span area);
+
 void compose_direct(struct composer *composer);
 
 void compose_broadcast(struct composer *composer);
@@ -39,6 +47,7 @@ void compose_gather(struct composer *composer);
 void compose_scatter(struct composer *composer);
 void compose_allgather(struct composer *composer);
 void compose_alltoall(struct composer *composer);
+void compose_relayed_alltoall(struct composer *composer);
 void compose_reduce_scatter(struct composer *composer);
 
 #endif

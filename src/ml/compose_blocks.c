@@ -26,7 +26,7 @@ static void pack_range(struct composer *composer, struct span area, int first, i
     }
 }
 
-static void pack(struct composer *composer, struct span area)
+void pack_input(struct composer *composer, struct span area)
 {
     pack_range(composer, area, composer->fragment->first, composer->fragment->count);
 }
@@ -85,7 +85,7 @@ void compose_scatter(struct composer *composer)
     struct builder *builder = &composer->builder;
     struct ptp_blocks blocks = leader_blocks(composer);
     if (builder->position == builder->root)
-        pack(composer, blocks.area);
+        pack_input(composer, blocks.area);
     if (represents(builder, builder->node)) {
         struct ptp_group nodes = nodes_of(composer);
         ptp_scatter(&nodes, TREE_KNOMIAL, &blocks);
@@ -131,7 +131,7 @@ void compose_reduce_scatter(struct composer *composer)
 {
     struct builder *builder = &composer->builder;
     struct ptp_blocks blocks = leader_blocks(composer);
-    pack(composer, blocks.area);
+    pack_input(composer, blocks.area);
     if (builder->node->size > 1)
         sm_reduce(builder, blocks.area, blocks.area, lineup_total(composer));
     if (represents(builder, builder->node)) {
@@ -182,7 +182,7 @@ void compose_alltoall(struct composer *composer)
         else
             ptp_alltoall_pairwise(&nodes, &outgoing, incoming);
     } else {
-        pack(composer, own_slot(builder));
+        pack_input(composer, own_slot(builder));
         sm_offer_to_leader(builder);
     }
     if (node->size > 1)

@@ -5,6 +5,7 @@ core_sources += files(
   'compose.c',
   'compose_blocks.c',
   'compose_direct.c',
+  'compose_relay.c',
   'compose_vectors.c',
   'default_rules.c',
   'executor.c',

@@ -35,6 +35,13 @@ bool rings_user_buffers(const struct schedule *schedule)
     return schedule->algorithm == ALGORITHM_RING && schedule->tree->largest_node == 1;
 }
 
+bool relays_alltoall(const struct schedule *schedule)
+{
+    size_t in_leader = (size_t)schedule->tree->largest_node * (size_t)schedule->tree->ranks;
+    return schedule->algorithm == ALGORITHM_PAIRWISE && relay_pieces(schedule->tree) < in_leader &&
+           schedule->shape.bytes > schedule->buffer_bytes / in_leader;
+}
+
 static bool lines_up(const struct schedule *schedule)
 {
     const struct family_traits *traits = &family_traits[schedule->shape.family];
@@ -58,6 +65,8 @@ static struct appetite appetite_of(const struct schedule *schedule)
         return (struct appetite){family_traits[family].in_blocks ? max_size(node - 1, 1) : 1,
                                  buffers && tree->nodes > 1 ? ranks - 1 : 1};
     }
+    if (relays_alltoall(schedule))
+        return (struct appetite){relay_pieces(tree), relay_pieces(tree)};
     if (family == FAMILY_ALLTOALL)
         return (struct appetite){node * ranks, node * node * (size_t)tree->nodes};
     if (gathers_operands(schedule))
@@ -165,11 +174,15 @@ static strata_status try_algorithm(struct topology *topology, struct algorithm_c
     return fit(schedule, wish.fragment) ? STRATA_OK : STRATA_ERR_UNSUPPORTED;
 }
 
-/* Leaders pay off in an alltoall only while the buffers carry much of it at a time. */
+/* Leaders pay off in an alltoall only while the buffers carry much of it at a time, and Bruck's
+ * rounds only while all fragments together send less than one message to each node. */
 static bool too_thin(const struct schedule *schedule)
 {
+    const struct sbgp_tree *tree = schedule->tree;
+    int fragments =
+        schedule->algorithm == ALGORITHM_BRUCK ? max_int(tree->nodes / 16, 1) : tree->largest_node;
     return schedule->shape.family == FAMILY_ALLTOALL && schedule->algorithm != ALGORITHM_DIRECT &&
-           schedule->piece_bytes * (size_t)schedule->tree->largest_node < schedule->shape.bytes;
+           schedule->piece_bytes * (size_t)fragments < schedule->shape.bytes;
 }
 
 static strata_status choose(struct topology *topology, struct schedule *schedule)

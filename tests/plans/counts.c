@@ -101,8 +101,9 @@ TEST(large_reductions_are_bandwidth_optimal_at_any_node_count)
 
 TEST(a_small_alltoall_crosses_the_network_once_a_node_pair_or_less)
 {
-    static const char *const layouts[] = {"2x2",  "2x4",  "4x4",  "3+2+1", "8x8",   "9x4",
-                                          "2x32", "16x8", "33x2", "64x1",  "7+1+16"};
+    static const char *const layouts[] = {"2x2",    "2x4",  "4x4",  "3+2+1",    "8x8",
+                                          "9x4",    "2x32", "16x8", "33x2",     "64x1",
+                                          "7+1+16", "2x64", "9x32", "5+60+1+33"};
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         struct cluster cluster;
         cluster_plain(&cluster, "%s", layouts[i]);

@@ -12,7 +12,7 @@ struct stripes {
     int lead; /* the owner of stripe 0 */
 };
 
-enum { NO_STRIPE = -1 };
+enum { NO_STRIPE = -1, STAGE_FAN_OUT = SBGP_MAX_HEIGHT + 2 };
 
 static struct stripes stripes_of(const struct builder *builder, const struct sbgp_group *group,
                                  size_t bytes)
@@ -186,13 +186,13 @@ static struct span fan_out(struct builder *builder, const struct sbgp_group *top
     if (led != top) {
         int parent = rank_at(builder, representative(builder, parent_of(builder, led)));
         struct span above = span_at(span_slot(parent), offset);
-        plan_await(builder, parent, STAGE_LAST);
+        plan_await(builder, parent, STAGE_FAN_OUT);
         if (led == own_leaf(builder))
             return above;
         plan_copy(builder, own, above, bytes);
     }
     if (led != own_leaf(builder))
-        plan_publish(builder, STAGE_LAST);
+        plan_publish(builder, STAGE_FAN_OUT);
     return own;
 }
 
@@ -263,4 +263,8 @@ void sm_allreduce(struct builder *builder, size_t bytes)
     }
 }
 
-void sm_barrier(struct builder *builder) { allreduce_by_exchange(builder, 0); }
+void sm_barrier(struct builder *builder)
+{
+    allreduce_by_exchange(builder, 0);
+    builder->stage_base += STAGE_FAN_OUT;
+}
