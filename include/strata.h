@@ -425,7 +425,8 @@ STRATA_API strata_status strata_wait(strata_request *request);
 /* The name of the algorithm that a completed request used, or "none". Never freed. */
 STRATA_API const char *strata_request_algorithm(const strata_request *request);
 
-/* Waits for the request if it is running, then frees it. NULL is ignored. */
+/* Waits for the request if it is running, then frees it. It returns the call's status, unless a
+ * test or wait has done so. NULL is ignored. */
 STRATA_API strata_status strata_request_free(strata_request *request);
 
 /* Advances the outstanding requests of every team in this team's world, without waiting and

@@ -8,6 +8,7 @@
 struct strata_request {
     strata_team *team;
     _Atomic bool running;
+    bool reported;        /* a test or wait has returned its status */
     strata_status status; /* of its latest run */
     char *explanation;    /* of that status, unless the team's failure explains it */
     TAILQ_ENTRY(strata_request) in_queue;
@@ -25,6 +26,7 @@ static void enqueue(strata_request *request)
         atomic_fetch_add_explicit(&team->world->busy_count, 1, memory_order_relaxed);
     }
     request->task.phase = PHASE_NEW;
+    request->reported = false;
     atomic_store_explicit(&request->running, true, memory_order_relaxed);
     TAILQ_INSERT_TAIL(&team->queue, request, in_queue);
     atomic_fetch_add_explicit(&team->queued, 1, memory_order_relaxed);
@@ -112,8 +114,9 @@ static bool is_running(const strata_request *request)
     return atomic_load_explicit(&request->running, memory_order_acquire);
 }
 
-static strata_status outcome(const strata_request *request)
+static strata_status outcome(strata_request *request)
 {
+    request->reported = true;
     if (request->status == STRATA_OK)
         return STRATA_OK;
     if (request->task.status == STRATA_OK)
@@ -210,7 +213,7 @@ strata_status strata_request_free(strata_request *request)
     if (!request)
         return STRATA_OK;
     struct world *world = request->team->world;
-    strata_status status = is_running(request) ? strata_wait(request) : STRATA_OK;
+    strata_status status = request->reported ? STRATA_OK : strata_wait(request);
     world_lock(world);
     LIST_REMOVE(request, in_team);
     world_unlock(world);

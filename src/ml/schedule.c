@@ -39,7 +39,7 @@ bool relays_alltoall(const struct schedule *schedule)
 {
     size_t in_leader = (size_t)schedule->tree->largest_node * (size_t)schedule->tree->ranks;
     return schedule->algorithm == ALGORITHM_PAIRWISE && relay_pieces(schedule->tree) < in_leader &&
-           schedule->shape.bytes > schedule->buffer_bytes / in_leader;
+           schedule->shape.bytes > schedule->bank_bytes / in_leader;
 }
 
 static bool lines_up(const struct schedule *schedule)
