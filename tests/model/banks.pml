@@ -1,9 +1,9 @@
 /* The slot and bank protocol of one team on one node: src/bcol/basesmuma/ring.[ch], driven as in
  * src/ml/executor.c and steps.h. Names are those of the C code.
  *
- * Spin tries every interleaving of every sequence of FRAGMENTS fragments, cut into calls in every
- * way. It checks that each read finds the data of its own call, fragment and stage, and that every
- * mate finishes. Fragment numbers are bytes, and wrap during the run.
+ * Spin tries every interleaving of every sequence of FRAGMENTS fragments, one or two slots wide
+ * and cut into calls in every way. It checks that each read finds the data of its own call,
+ * fragment and stage, and that every mate finishes. Numbers are bytes, and wrap during the run.
  *
  * Memory is sequentially consistent, which release and acquire give to these accesses. Removing
  * one of them allows the reordering that it forbids. The network is left out: to this protocol it
@@ -16,11 +16,11 @@
 
 /* Compile with -DWITHOUT=NAME to remove one guard. */
 #define BANK_CLAIM 1     /* sm_claim_bank waits for the bank's last readers */
-#define WHOLE_BANK 2     /* ... until they are past its last slot, not just its first */
+#define MARK_END 2       /* ... until they are past the fragment that they read, not just at it */
 #define WRAPPING 3       /* ... and compares by signed difference */
 #define EARLIER_CALLS 4  /* a flag vouches only for the mate's earlier calls */
 #define FINISH_IN_ORDER 5
-#define DEPTH_LIMIT 6    /* no more cursors than slots */
+#define OWN_SLOTS 6      /* may_start waits for this mate's own fragment in the same slots */
 #define STAMP_FRAGMENT 7
 #define STAMP_SIGNATURE 8
 #define STAGE_REACHED 9  /* a reader waits for its stage */
@@ -28,6 +28,7 @@
 #define FLAG_RELEASE 11
 #define FLAG_ACQUIRE 12
 #define DONE_RELEASE 13
+#define SKIP 14          /* a wide fragment skips the rest of a bank that is too short */
 #ifndef WITHOUT
 #define WITHOUT 0
 #endif
@@ -38,7 +39,6 @@
 #define MISMATCH 0
 #endif
 
-#define CURSORS (DEPTH > SLOTS && WITH(DEPTH_LIMIT) -> SLOTS : DEPTH)
 #define NUMBER(index) ((FIRST_FRAGMENT + (index)) % 256)
 #define HAS_REACHED(done, goal) \
     (WITH(WRAPPING) -> ((done) - (goal) + 256) % 256 < 128 : (done) >= (goal))
@@ -50,7 +50,7 @@ mtype = { FAN_OUT, FAN_IN, EXCHANGE, STRIPED };
 typedef Fragment {
     mtype shape;
     byte root;
-    bit ends_call
+    bit wide, ends_call
 };
 Fragment plan[FRAGMENTS]; /* chosen by the first mate to get there, and cleared by the last */
 byte finishers[FRAGMENTS];
@@ -87,7 +87,10 @@ typedef Slot {
 Slot slot[MATES * SLOTS];
 byte done[MATES] = FIRST_FRAGMENT;
 
-#define SLOT_OF(c, owner) slot[(owner) * SLOTS + F(c) % SLOTS]
+#define WIDTH(f) (1 + plan[f].wide)
+#define AFTER(c) (at[c] + WIDTH(F(c)))
+#define SLOT_OF(c, owner) slot[(owner) * SLOTS + at[c] % SLOTS]
+#define LAST_SLOT_OF(c, owner) slot[(owner) * SLOTS + (AFTER(c) - 1) % SLOTS]
 #define VALUE(c) (16 * signature + F(c))
 
 /* ---- One mate ---- */
@@ -95,18 +98,21 @@ byte done[MATES] = FIRST_FRAGMENT;
 #define THEIRS(c) SLOT_OF(c, PEER(c))
 #define PUBLISHED(c) \
     ((THEIRS(c).signature == signature || !WITH(STAMP_SIGNATURE)) && \
-     (THEIRS(c).fragment == NUMBER(F(c)) || !WITH(STAMP_FRAGMENT)) && \
+     (THEIRS(c).fragment == NUMBER(at[c]) || !WITH(STAMP_FRAGMENT)) && \
      (THEIRS(c).stage > (WITH(STAGE_REACHED) -> STAGE(c) : 0)) && \
      (THEIRS(c).stage <= STAGE(c) + 1 || WITH(STAGE_PASSED)))
 
 #define NEXT (oldest + in_flight)
-#define BANK (NEXT % SLOTS / PER_BANK)
-#define LAST_USE_END NUMBER(NEXT - SLOTS + (WITH(WHOLE_BANK) -> PER_BANK : 1))
-#define IS_READER(mate) (mate < MATES && readers[BANK] >> mate & 1 && WITH(BANK_CLAIM))
-#define KNOWN_FINISHED(mate) HAS_REACHED(known_done[mate % MATES], LAST_USE_END)
-#define FINISHED(mate) \
-    (!IS_READER(mate) || KNOWN_FINISHED(mate) || HAS_REACHED(done[mate % MATES], LAST_USE_END))
-#define SM_READY (NEXT % PER_BANK != 0 || FINISHED(0) && FINISHED(1) && FINISHED(2))
+#define BANK_ROOM ((PER_BANK - next % PER_BANK) % PER_BANK)
+#define CLAIMS (BANK_ROOM < (WITH(SKIP) -> WIDTH(NEXT) : 1))
+#define START (CLAIMS -> next + BANK_ROOM : next)
+#define MARK(mate) readers[START % SLOTS / PER_BANK * MATES + mate]
+#define KNOWN_FINISHED(mate) HAS_REACHED(known_done[mate], MARK(mate))
+#define FINISHED(mate) (KNOWN_FINISHED(mate) || HAS_REACHED(done[mate], MARK(mate)))
+#define SM_READY (!CLAIMS || !WITH(BANK_CLAIM) || FINISHED(0) && FINISHED(1) && FINISHED(MATES - 1))
+#define MAY_START \
+    (in_flight < DEPTH && SM_READY && \
+     (in_flight == 0 || START + WIDTH(NEXT) - at[0] <= SLOTS || !WITH(OWN_SLOTS)))
 
 inline pass_over_absent_steps(c)
 {
@@ -119,7 +125,7 @@ inline pass_over_absent_steps(c)
 inline choose_plan()
 {
     if
-    :: plan[NEXT].shape != 0
+    :: NEXT == FRAGMENTS || plan[NEXT].shape != 0
     :: else ->
         if
         :: plan[NEXT].shape = EXCHANGE
@@ -130,7 +136,12 @@ inline choose_plan()
         if
         :: plan[NEXT].ends_call = true
         :: plan[NEXT].ends_call = false
-        fi
+        fi;
+        if
+        :: plan[NEXT].wide = false
+        :: PER_BANK > 1 -> plan[NEXT].wide = true
+        fi;
+        i = 0
     fi
 }
 
@@ -139,7 +150,7 @@ inline begin_call()
     if
     :: more
     :: else ->
-        first_fragment = NUMBER(NEXT);
+        first_fragment = NUMBER(START);
         if
         :: signature = (signature > FRAGMENTS -> FRAGMENTS : 0) + NEXT + 1
         :: MISMATCH && me == 0 -> signature = FRAGMENTS + NEXT + 1
@@ -147,26 +158,21 @@ inline begin_call()
     fi
 }
 
-inline sm_claim_bank()
+inline start_fragment()
 {
     for (i : 0 .. MATES - 1) {
-        if
-        :: IS_READER(i) && !KNOWN_FINISHED(i) -> known_done[i] = done[i]
+        if /* sm_claim_bank */
+        :: CLAIMS && !KNOWN_FINISHED(i) -> known_done[i] = done[i]
+        :: else
+        fi;
+        if /* sm_take_slots */
+        :: i != me && READS(NEXT, 0, i, me) ->
+            MARK(i) = NUMBER(START + (WITH(MARK_END) -> WIDTH(NEXT) : 0))
         :: else
         fi
     }
-    readers[BANK] = 0
-}
-
-inline start_fragment()
-{
-    if
-    :: NEXT % PER_BANK == 0 -> sm_claim_bank()
-    :: else
-    fi;
-    for (i : 0 .. MATES - 1) { /* sm_take_slot */
-        readers[BANK] = readers[BANK] | (i != me && READS(NEXT, 0, i, me)) << i
-    }
+    at[in_flight] = START;
+    next = at[in_flight] + WIDTH(NEXT);
     more = !plan[NEXT].ends_call;
     pass_over_absent_steps(in_flight);
     in_flight++;
@@ -176,24 +182,30 @@ inline start_fragment()
 inline sm_publish(c)
 {
     SLOT_OF(c, me).signature = signature;
-    SLOT_OF(c, me).fragment = NUMBER(F(c));
+    SLOT_OF(c, me).fragment = NUMBER(at[c]);
     SLOT_OF(c, me).stage = STAGE(c) + 1
 }
 
-inline check_read(c) { assert(THEIRS(c).data[STAGE(c)] == VALUE(c)) }
+inline check_read(c)
+{
+    assert(THEIRS(c).data[STAGE(c)] == VALUE(c) &&
+           LAST_SLOT_OF(c, PEER(c)).data[STAGE(c)] == VALUE(c))
+}
 
 inline run_step(c)
 {
     if
-    :: IS_WRITE(c) -> SLOT_OF(c, me).data[STAGE(c)] = VALUE(c)
+    :: IS_WRITE(c) ->
+        SLOT_OF(c, me).data[STAGE(c)] = VALUE(c);
+        LAST_SLOT_OF(c, me).data[STAGE(c)] = VALUE(c)
     :: IS_PUBLISH(c) -> sm_publish(c)
-    :: IS_AWAIT(c) -> known_done[PEER(c)] = (WITH(EARLIER_CALLS) -> first_fragment : NUMBER(F(c)))
+    :: IS_AWAIT(c) -> known_done[PEER(c)] = (WITH(EARLIER_CALLS) -> first_fragment : NUMBER(at[c]))
     :: IS_READ(c) -> check_read(c)
     fi;
     step[c]++;
     pass_over_absent_steps(c);
     if
-    :: step[c] == END && !WITH(FINISH_IN_ORDER) -> done[me] = NUMBER(F(c) + 1)
+    :: step[c] == END && !WITH(FINISH_IN_ORDER) -> done[me] = NUMBER(AFTER(c))
     :: else
     fi
 }
@@ -207,25 +219,27 @@ inline advance(c)
     :: d_step { RUNS(c) && (!IS_AWAIT(c) || PUBLISHED(c)) -> run_step(c) }
     :: d_step { !WITH(FLAG_RELEASE) && RUNS(c) && IS_WRITE(c) -> sm_publish(c) }
     :: d_step { !WITH(FLAG_ACQUIRE) && RUNS(c) && IS_AWAIT(c) -> check_read(c) }
-    :: d_step { !WITH(DONE_RELEASE) && RUNS(0) && IS_READ(0) -> done[me] = NUMBER(oldest + 1) }
+    :: d_step { !WITH(DONE_RELEASE) && RUNS(0) && IS_READ(0) -> done[me] = NUMBER(AFTER(0)) }
     fi
 }
 
 inline sm_finish()
 {
-    done[me] = NUMBER(oldest + 1);
+    done[me] = NUMBER(AFTER(0));
     finishers[oldest]++;
     if
     :: finishers[oldest] == MATES ->
         plan[oldest].shape = 0;
         plan[oldest].root = 0;
+        plan[oldest].wide = 0;
         plan[oldest].ends_call = 0
     :: else
     fi;
     oldest++;
     in_flight--;
     for (i : 0 .. DEPTH - 1) {
-        step[i] = step[i + 1]
+        step[i] = step[i + 1];
+        at[i] = at[i + 1]
     }
     i = 0
 }
@@ -233,17 +247,19 @@ inline sm_finish()
 active [MATES] proctype mate()
 {
     byte me = _pid, i;
-    byte oldest, in_flight, step[DEPTH + 1]; /* the cursors, oldest first */
+    byte oldest, in_flight, step[DEPTH + 1], at[DEPTH + 1]; /* the cursors, oldest first */
+    byte next; /* counts slots from 0, as does `at` */
     byte signature, first_fragment;
     bool more; /* the call has more fragments */
-    byte known_done[MATES] = FIRST_FRAGMENT, readers[BANKS];
+    byte known_done[MATES] = FIRST_FRAGMENT, readers[BANKS * MATES] = FIRST_FRAGMENT;
 
+    atomic { choose_plan() }
     do
     :: atomic {
-        NEXT < FRAGMENTS && in_flight < CURSORS && (more || in_flight == 0) && SM_READY ->
-        choose_plan();
+        NEXT < FRAGMENTS && (more || in_flight == 0) && MAY_START ->
         begin_call();
         d_step { start_fragment() }
+        choose_plan()
     }
     :: advance(0)
     :: advance(1)
