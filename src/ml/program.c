@@ -53,18 +53,17 @@ static bool reads_own_slot(const strata_team *team, const struct plan *plan)
 
 static void choose_manners(const strata_team *team, const struct route *route, struct plan *plan)
 {
-    /* On a crowded core, the next reader may well be the next process to run there. */
-    bool exports = !reads_own_slot(team, plan) && team->world->spin_polls > 0;
+    bool exports = !reads_own_slot(team, plan);
     for (int i = 0; i < plan->step_count; i++) {
         struct step *step = &plan->steps[i];
         if (step->kind != STEP_COPY)
             continue;
         bool far = step->from.space == SPACE_SLOT ? step->from.rank != team->rank
                                                   : route->streams && step->to.space == SPACE_OUT;
-        if (step->count > 1 || (far && step->bytes >= 2 * FAR_COPY_BYTES))
-            step->manner = MANNER_GENERAL;
-        else if (exports && step->to.space == SPACE_SLOT && step->bytes >= SM_EXPORT_BYTES)
+        if (exports && step->to.space == SPACE_SLOT && step->bytes >= SM_EXPORT_BYTES)
             step->manner = MANNER_EXPORT;
+        else if (step->count > 1 || (far && step->bytes >= 2 * FAR_COPY_BYTES))
+            step->manner = MANNER_GENERAL;
         else if (step->bytes == sizeof(uint64_t))
             step->manner = MANNER_WORD;
     }

@@ -15,7 +15,7 @@ enum { FAR_COPY_BYTES = 4096 };
 enum manner {
     MANNER_PLAIN,
     MANNER_WORD,   /* eight bytes */
-    MANNER_EXPORT, /* see export.h */
+    MANNER_EXPORT, /* see export.h; it may be repeated */
     MANNER_GENERAL /* repeated, or large and from beyond this core's caches */
 };
 

@@ -5,14 +5,17 @@ static bool streams_to(const strata_team *team, const struct step *step)
     return team->executor.route->streams && step->to.space == SPACE_OUT;
 }
 
-void step_copy_many(const strata_team *team, const struct cursor *cursor, const struct step *step)
+void step_copy_many(strata_team *team, const struct cursor *cursor, const struct step *step)
 {
     for (ptrdiff_t i = 0; i < step->count; i++) {
         char *to = address_of(cursor, &step->to) + i * step->to_stride;
         const char *from = address_of(cursor, &step->from) + i * step->from_stride;
         if (to == from)
             continue;
-        if (step->bytes >= FAR_COPY_BYTES)
+        if (step->manner == MANNER_EXPORT)
+            sm_export(&team->executor.exporter, to, from, step->bytes,
+                      team->executor.route->streams);
+        else if (step->bytes >= FAR_COPY_BYTES)
             op_copy(to, from, step->bytes,
                     OP_FROM_AFAR | (streams_to(team, step) ? OP_TO_MEMORY : 0));
         else

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-void step_copy_many(const strata_team *team, const struct cursor *cursor, const struct step *step);
+void step_copy_many(strata_team *team, const struct cursor *cursor, const struct step *step);
 void step_reduce_many(const strata_team *team, const struct cursor *cursor,
                       const struct step *step);
 void step_divide(const strata_team *team, const struct cursor *cursor, const struct step *step);
@@ -57,10 +57,8 @@ static inline void step_copy(strata_team *team, const struct cursor *cursor,
     const char *from = address_of(cursor, &step->from);
     if (step->manner == MANNER_WORD)
         memmove(to, from, sizeof(uint64_t));
-    else if (step->manner == MANNER_GENERAL)
+    else if (step->manner != MANNER_PLAIN)
         step_copy_many(team, cursor, step);
-    else if (step->manner == MANNER_EXPORT)
-        sm_export(&team->executor.exporter, to, from, step->bytes, team->executor.route->streams);
     else if (to != from)
         memcpy(to, from, step->bytes);
 }
