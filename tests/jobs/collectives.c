@@ -58,6 +58,18 @@ TEST(test_tiny_banks)
             .context = &(size_t){77});
 }
 
+/* Output this large bypasses the caches. */
+static void outgrow_the_caches(struct rank *self)
+{
+    for (strata_collective collective = STRATA_BROADCAST; collective <= STRATA_ALLREDUCE;
+         collective++) {
+        struct shape shape = plain_shape(collective, (4 << 20) + 5, (int)collective, self->ranks);
+        trial_once(&shape, self->world);
+    }
+}
+
+TEST(test_streaming_sizes) { RUN_JOB(outgrow_the_caches, .ranks = 2); }
+
 static void reduce_each_pair(struct rank *self)
 {
     for (strata_op op = STRATA_SUM; op < OPS; op++)
@@ -157,5 +169,6 @@ TEST_MAIN(cmocka_unit_test(test_one_rank), cmocka_unit_test(test_two_ranks),
           cmocka_unit_test(test_one_node), cmocka_unit_test(test_two_nodes),
           cmocka_unit_test(test_even_nodes), cmocka_unit_test(test_uneven_nodes),
           cmocka_unit_test(test_deep_node), cmocka_unit_test(test_tiny_banks),
-          cmocka_unit_test(test_each_type_and_op), cmocka_unit_test(test_each_algorithm),
-          cmocka_unit_test(test_unknown_root), cmocka_unit_test(test_barrier_waits_for_all))
+          cmocka_unit_test(test_streaming_sizes), cmocka_unit_test(test_each_type_and_op),
+          cmocka_unit_test(test_each_algorithm), cmocka_unit_test(test_unknown_root),
+          cmocka_unit_test(test_barrier_waits_for_all))

@@ -3,6 +3,7 @@ foreach name : [
   'answers',
   'arguments',
   'collectives',
+  'errors',
   'extremes',
   'random',
   'reproducible',
@@ -17,7 +18,7 @@ foreach name : [
   }
 endforeach
 
-foreach name : ['answers', 'arguments', 'collectives', 'reproducible', 'teams', 'waiting']
+foreach name : ['answers', 'arguments', 'collectives', 'errors', 'reproducible', 'teams', 'waiting']
   test(name, job_programs[name], suite: 'jobs', timeout: 300)
 endforeach
 foreach name : ['requests', 'threads']
