@@ -8,7 +8,7 @@
 #ifndef ML_PROGRAM_H
 #define ML_PROGRAM_H
 
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 
 enum { FAR_COPY_BYTES = 4096 };
 

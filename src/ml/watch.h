@@ -6,7 +6,7 @@
 #ifndef ML_WATCH_H
 #define ML_WATCH_H
 
-#include "ml/mail.h"
+#include "ml/setup/mail.h"
 #include "ml/team.h"
 
 #include <netinet/in.h>

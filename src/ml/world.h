@@ -3,7 +3,7 @@
 #define ML_WORLD_H
 
 #include "bcol/basesmuma/segment.h"
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 #include "ofi/ofi.h"
 #include "sbgp/locality.h"
 

@@ -1,6 +1,6 @@
 /* The tuning file, and through it the INI reading that the placement file shares. */
 #include "expect.h"
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 
 #include <stdlib.h>
 #include <string.h>

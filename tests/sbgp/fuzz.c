@@ -9,7 +9,7 @@
 #include "fuzz.h"
 
 #include "../base/expect.h"
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 #include "sbgp/layout.h"
 #include "sbgp/tree.h"
 

@@ -2,7 +2,7 @@
 #ifndef COMMON_FORMAT_H
 #define COMMON_FORMAT_H
 
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 
 /* Returned by value, so that several can stand in one printf. */
 struct phrase {

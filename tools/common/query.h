@@ -2,7 +2,7 @@
 #ifndef COMMON_QUERY_H
 #define COMMON_QUERY_H
 
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 
 #include <getopt.h>
 

@@ -2,7 +2,7 @@
 #include "base/status.h"
 #include "common/tool.h"
 #include "hierarchy.h"
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 #include "op/op.h"
 #include "sections.h"
 

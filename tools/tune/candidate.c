@@ -1,7 +1,7 @@
 #include "candidate.h"
 
 #include "base/status.h"
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 #include "ml/team.h"
 
 enum { SMALLEST_FRAGMENT = 4 << 10, MOST_FRAGMENTS = 256 };

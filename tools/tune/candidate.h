@@ -2,7 +2,7 @@
 #ifndef TUNE_CANDIDATE_H
 #define TUNE_CANDIDATE_H
 
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 
 enum { MOST_CANDIDATES = 64, CANDIDATE_TEXT_BYTES = 96 };
 

@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "bench/measure.h"
 #include "candidate.h"
-#include "ml/shape.h"
+#include "ml/plan/shape.h"
 #include "ml/team.h"
 
 #include <math.h>

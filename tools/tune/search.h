@@ -5,7 +5,7 @@
 #ifndef TUNE_SEARCH_H
 #define TUNE_SEARCH_H
 
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 
 enum { SEARCH_MOST_BANDS = 16 };
 

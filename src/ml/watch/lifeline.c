@@ -1,6 +1,6 @@
 #include "ml/watch/lifeline.h"
 
-#include "ml/founding.h"
+#include "ml/setup/founding.h"
 
 #include <errno.h>
 #include <linux/errqueue.h>

@@ -9,7 +9,7 @@
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 
 enum { SIM_LEVELS = 8, SIM_LARGEST_NODE = 4096 };
 

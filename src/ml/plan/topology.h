@@ -1,9 +1,9 @@
 /* A team as planning sees it: its settings, its rules and its subgroup trees. It needs no
  * processes, so the tools and the plan checker make their own. */
-#ifndef ML_TOPOLOGY_H
-#define ML_TOPOLOGY_H
+#ifndef ML_PLAN_TOPOLOGY_H
+#define ML_PLAN_TOPOLOGY_H
 
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 #include "sbgp/tree.h"
 
 struct tree_variant;

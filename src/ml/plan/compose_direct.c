@@ -3,7 +3,7 @@
  * order. This is the fastest way for a few ranks, and for large blocks that differ by peer. */
 #include "bcol/basesmuma/basesmuma.h"
 #include "bcol/ptpcoll/ptpcoll.h"
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 
 enum {
     STAGE_READY = 1,

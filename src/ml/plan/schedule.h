@@ -6,12 +6,12 @@
  *     while (schedule_next(&schedule, &fragment, &unacknowledged))
  *         schedule_plan(&schedule, &fragment, rank, &plan);
  */
-#ifndef ML_SCHEDULE_H
-#define ML_SCHEDULE_H
+#ifndef ML_PLAN_SCHEDULE_H
+#define ML_PLAN_SCHEDULE_H
 
 #include "bcol/plan.h"
-#include "ml/shape.h"
-#include "ml/topology.h"
+#include "ml/plan/shape.h"
+#include "ml/plan/topology.h"
 
 struct schedule {
     struct shape shape;

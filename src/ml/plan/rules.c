@@ -1,5 +1,5 @@
 /* Reading and writing tuning files. */
-#include "ml/rules.h"
+#include "ml/plan/rules.h"
 
 #include "base/ini_file.h"
 #include "base/util.h"

@@ -3,7 +3,7 @@
  * own buffers. */
 #include "bcol/basesmuma/basesmuma.h"
 #include "bcol/ptpcoll/ptpcoll.h"
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 
 /* The subgroups above the node in which this rank acts, from the lowest. */
 struct ascent {

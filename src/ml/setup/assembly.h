@@ -1,7 +1,7 @@
 /* Start-up's rounds through the host's allgather. Each also pools everyone's status, so that a
  * failure on one rank becomes the same error on all. */
-#ifndef ML_ASSEMBLY_H
-#define ML_ASSEMBLY_H
+#ifndef ML_SETUP_ASSEMBLY_H
+#define ML_SETUP_ASSEMBLY_H
 
 #include <strata.h>
 

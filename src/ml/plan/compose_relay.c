@@ -7,7 +7,7 @@
  * A message has a row from each rank of the sending node, with a piece for each receiving rank. */
 #include "bcol/basesmuma/basesmuma.h"
 #include "bcol/ptpcoll/ptpcoll.h"
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 
 struct relay {
     struct composer *composer;

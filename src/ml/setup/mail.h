@@ -1,7 +1,7 @@
 /* Letters between any two world ranks, for making a team before it has anything of its own. On a
  * node they wait in the sender's outbox in shared memory; between nodes they use the endpoint. */
-#ifndef ML_MAIL_H
-#define ML_MAIL_H
+#ifndef ML_SETUP_MAIL_H
+#define ML_SETUP_MAIL_H
 
 #include "ml/world.h"
 

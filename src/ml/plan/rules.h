@@ -1,6 +1,6 @@
 /* Rules that choose an algorithm: a tuning file's, and after them the built-in ones. */
-#ifndef ML_RULES_H
-#define ML_RULES_H
+#ifndef ML_PLAN_RULES_H
+#define ML_PLAN_RULES_H
 
 #include "base/settings.h"
 

@@ -1,4 +1,4 @@
-#include "ml/shape.h"
+#include "ml/plan/shape.h"
 
 const struct family_traits family_traits[FAMILIES] = {
     [FAMILY_BROADCAST] = {.from_root = true},

@@ -1,8 +1,8 @@
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 
 #include "base/status.h"
 #include "bcol/basesmuma/basesmuma.h"
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 #include "ofi/ofi.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* The ways to choose the members of a new team. */
-#include "ml/founding.h"
 #include "ml/request.h"
+#include "ml/setup/founding.h"
 
 #include <stdlib.h>
 

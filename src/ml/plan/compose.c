@@ -1,4 +1,4 @@
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 
 #include "base/status.h"
 

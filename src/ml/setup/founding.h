@@ -1,6 +1,6 @@
 /* Making a team from a list of members, on all of them or on none. */
-#ifndef ML_FOUNDING_H
-#define ML_FOUNDING_H
+#ifndef ML_SETUP_FOUNDING_H
+#define ML_SETUP_FOUNDING_H
 
 #include "ml/team.h"
 

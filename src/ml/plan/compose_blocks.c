@@ -2,7 +2,7 @@
  * so that a node's are one message; they are put in rank order once, at the caller's buffer. */
 #include "bcol/basesmuma/basesmuma.h"
 #include "bcol/ptpcoll/ptpcoll.h"
-#include "ml/compose.h"
+#include "ml/plan/compose.h"
 
 static size_t lineup_total(const struct composer *composer)
 {

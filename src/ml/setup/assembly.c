@@ -1,4 +1,4 @@
-#include "ml/assembly.h"
+#include "ml/setup/assembly.h"
 
 #include "base/status.h"
 #include "base/util.h"

@@ -1,4 +1,4 @@
-#include "ml/mail.h"
+#include "ml/setup/mail.h"
 
 #include "ml/waiter.h"
 #include "ml/watch.h"

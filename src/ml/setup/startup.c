@@ -3,10 +3,10 @@
 #include "ml/world.h"
 
 #include "base/log.h"
-#include "ml/assembly.h"
-#include "ml/founding.h"
-#include "ml/mail.h"
 #include "ml/request.h"
+#include "ml/setup/assembly.h"
+#include "ml/setup/founding.h"
+#include "ml/setup/mail.h"
 #include "ml/waiter.h"
 #include "ml/watch.h"
 

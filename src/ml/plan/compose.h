@@ -1,10 +1,10 @@
 /* Composition: one fragment's plan, put together from the levels. */
-#ifndef ML_COMPOSE_H
-#define ML_COMPOSE_H
+#ifndef ML_PLAN_COMPOSE_H
+#define ML_PLAN_COMPOSE_H
 
 #include "bcol/builder.h"
 #include "bcol/pattern.h"
-#include "ml/schedule.h"
+#include "ml/plan/schedule.h"
 
 struct composer {
     struct builder builder;

@@ -1,6 +1,6 @@
 /* The shape of a call: all that planning needs to know of it, in bytes. */
-#ifndef ML_SHAPE_H
-#define ML_SHAPE_H
+#ifndef ML_PLAN_SHAPE_H
+#define ML_PLAN_SHAPE_H
 
 #include "base/algorithm.h"
 #include "base/util.h"

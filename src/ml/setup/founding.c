@@ -5,9 +5,9 @@
  * 3. Down it goes the verdict, with the team's id.
  *
  * The tree needs no allocation, so that a member that has run out of memory still takes part. */
-#include "ml/founding.h"
+#include "ml/setup/founding.h"
 
-#include "ml/mail.h"
+#include "ml/setup/mail.h"
 #include "ml/task.h"
 #include "ml/watch.h"
 

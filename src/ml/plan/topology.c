@@ -1,4 +1,4 @@
-#include "ml/topology.h"
+#include "ml/plan/topology.h"
 
 #include "base/status.h"
 
