@@ -2,7 +2,7 @@
  * it leaves open comes from the next. One that does not fit the buffers is passed over. */
 #include "ml/plan/schedule.h"
 
-enum { K = 1024 };
+enum { K = 1024, M = K * K };
 
 /* clang-format off */
 #define ANY       {0, 0}
@@ -20,6 +20,7 @@ const struct rule default_rules[] = {
     /*   collective      bytes         nodes    per node algorithm            radix  fragment */
     RULE(EVERY,          TO(256 * K),  JUST(1), TO(2),   AUTO,                     0,  32 * K, "short pipeline"),
     RULE(EVERY,          ANY,          JUST(1), TO(2),   DIRECT,                   0,  60 * K, "two ranks"),
+    RULE(ALLREDUCE,      FROM(M / 4),  JUST(2), JUST(1), REDUCE_SCATTER_ALLGATHER, 2,       M, "two lone ranks, large data"),
     RULE(EVERY,          ANY,          TO(2),   JUST(1), DIRECT,                   0,       0, "two lone ranks"),
 
     RULE(BARRIER,        ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
