@@ -34,9 +34,10 @@ configure() {
 # run_tests FOLDER [MESON_TEST_OPTION...]: adds to the counts that summarize prints.
 run_tests() {
   local log=$1/meson-logs/testlog.json status=0 all good skips
-  rm -f "$log"
+  rm -f "$1"/meson-logs/testlog*.json
   meson test --no-rebuild --print-errorlogs -C "$@" || status=$?
-  touch "$log"
+  # A wrapper adds its name to the log's.
+  mv "$1"/meson-logs/testlog-*.json "$log" 2>/dev/null || touch "$log"
   all=$(wc -l <"$log")
   good=$(grep -cE '"result": "(OK|EXPECTEDFAIL)"' "$log" || true)
   skips=$(grep -c '"result": "SKIP"' "$log" || true)
