@@ -244,7 +244,8 @@ static void post_what_cannot_fit(struct rank *self)
 TEST(test_unsupported_on_every_rank)
 {
     RUN_JOB(post_what_cannot_fit, .ranks = 17,
-            .settings = SETTINGS("ALLTOALL_ALGORITHM=bruck", "BUFFER_SIZE=256"));
+            .settings =
+                SETTINGS("ALLTOALL_ALGORITHM=bruck", "BUFFER_SIZE=256", "BUFFERS_PER_BANK=1"));
     RUN_JOB(ask_too_much, .ranks = 1);
     RUN_JOB(ask_too_much, .layout = "2+1");
 }

@@ -21,7 +21,7 @@ done <<'CASES'
 2|--layout 2x2 --rank 4 barrier|rank 4 is not among the 4 ranks
 2|--dot --json|takes no --json
 2|--set BUFFER_SIZE=1|BUFFER_SIZE
-2|--layout 2x16 --set BUFFER_SIZE=256 --set ALLTOALL_ALGORITHM=bruck alltoall|cannot fit
+2|--layout 2x16 --set BUFFER_SIZE=256 --set BUFFERS_PER_BANK=1 --set ALLTOALL_ALGORITHM=bruck alltoall|cannot fit
 0||an imagined job of 16 ranks on 1 node
 0||a job on one node loads no libfabric
 0|--set LAYOUT=3+2 --show tree|5 ranks on 2 nodes
