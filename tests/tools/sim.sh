@@ -30,7 +30,7 @@ done <<'CASES'
 2|--layout 2x2 --set BANSK=1 barrier|BANKS
 2|--layout 2x2 --bogus barrier|--help
 1|--layout 2x5000 barrier|at most 4096 ranks
-1|--layout 512x2x64 --bytes 1G allreduce|too many steps
+1|--layout 512x2x64 --bytes 16G allreduce|too many steps
 1|--layout 64x64 --memory 1M barrier|needs more than 1 MiB
 1|--layout 2x2 --timeline /nonexistent/t.json barrier|cannot write /nonexistent/t.json
 1|--layout 2x2 --timeline /dev/full barrier|cannot write /dev/full
