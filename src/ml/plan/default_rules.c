@@ -26,12 +26,13 @@ const struct rule default_rules[] = {
     RULE(BARRIER,        ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(BARRIER,        ANY,          ANY,     ANY,     KNOMIAL,                  4,       0, "any team"),
 
-    RULE(BROADCAST,      TO(256 * K),  JUST(1), ANY,     AUTO,                     0,  32 * K, "short pipeline"),
+    RULE(BROADCAST,      TO(256 * K),  ANY,     FROM(2), AUTO,                     0,  32 * K, "short pipeline"),
     RULE(BROADCAST,      ANY,          JUST(1), ANY,     AUTO,                     0, 120 * K, "long pipeline"),
     RULE(BROADCAST,      ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(BROADCAST,      TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
     RULE(BROADCAST,      ANY,          ANY,     ANY,     NARY,                     2,       0, "large data"),
 
+    RULE(REDUCE,         TO(256 * K),  JUST(2), FROM(2), AUTO,                     0,  32 * K, "short pipeline"),
     RULE(REDUCE,         TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
     RULE(REDUCE,         ANY,          JUST(2), ANY,     KNOMIAL,                  2,       0, "two nodes"),
     RULE(REDUCE,         ANY,          ANY,     ANY,     REDUCE_SCATTER_GATHER,    4,       0, "large data"),
