@@ -9,6 +9,7 @@ enum { K = 1024, M = K * K };
 #define TO(most)  {0, (most)}
 #define FROM(low) {(low), 0}
 #define JUST(it)  {(it), (it)}
+#define FEW       {2, 8}
 /* NOLINTBEGIN(bugprone-macro-parentheses): the ranges are initialisers */
 #define RULE(which, sizes, node_counts, node_sizes, algorithm, radix, fragment_bytes, label) \
     {.name = (label), .family = FAMILY_##which, .bytes = sizes, .nodes = node_counts,        \
@@ -32,7 +33,7 @@ const struct rule default_rules[] = {
     RULE(BROADCAST,      TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
     RULE(BROADCAST,      ANY,          ANY,     ANY,     NARY,                     2,       0, "large data"),
 
-    RULE(REDUCE,         TO(256 * K),  JUST(2), FROM(2), AUTO,                     0,  32 * K, "short pipeline"),
+    RULE(REDUCE,         TO(256 * K),  JUST(2), FEW,     AUTO,                     0,  32 * K, "short pipeline"),
     RULE(REDUCE,         TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
     RULE(REDUCE,         ANY,          JUST(2), ANY,     KNOMIAL,                  2,       0, "two nodes"),
     RULE(REDUCE,         ANY,          ANY,     ANY,     REDUCE_SCATTER_GATHER,    4,       0, "large data"),
