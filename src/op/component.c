@@ -48,7 +48,7 @@ static bool replaces(const struct op_component *component, const struct op_entry
 void op_table_build(struct op_table *table, const struct op_component *const *components)
 {
     const struct op_component *base = components[0];
-    int stream_priority = 0;
+    int copy_priority = 0;
     memset(table, 0, sizeof *table);
     for (; *components; components++) {
         const struct op_component *component = *components;
@@ -59,9 +59,9 @@ void op_table_build(struct op_table *table, const struct op_component *const *co
             if (component == base || replaces(component, entry, choice))
                 *choice = (struct op_choice){entry->kernel, component};
         }
-        if (component->copy && component->priority > stream_priority) {
+        if (component->copy && component->priority > copy_priority) {
             table->copy = component->copy;
-            stream_priority = component->priority;
+            copy_priority = component->priority;
         }
     }
 }

@@ -46,7 +46,8 @@ static inline bool op_is_user(strata_op op) { return op >= 0x10000; }
 void op_fold_user(const struct op_reducer *reducer, void *out, const void *const *in, size_t inputs,
                   size_t count);
 
-/* Reduces two or more inputs in their order, with whichever kernel fits. */
+/* Reduces two or more inputs in their order, with whichever kernel fits. Two inputs make the
+ * three-buffer form or, where `out` is one of them, the two-buffer form. */
 static inline void op_fold(const struct op_reducer *reducer, void *out, const void *const *in,
                            size_t inputs, size_t count)
 {
@@ -56,21 +57,6 @@ static inline void op_fold(const struct op_reducer *reducer, void *out, const vo
         reducer->kernel.three(out, in[0], in[1], count * reducer->element_bytes);
     else
         reducer->kernel.many(out, in, inputs, count * reducer->element_bytes, false);
-}
-
-/* out = left op right */
-static inline void op_fold_three(const struct op_reducer *reducer, void *out, const void *left,
-                                 const void *right, size_t count)
-{
-    const void *in[] = {left, right};
-    op_fold(reducer, out, in, 2, count);
-}
-
-/* inout = in op inout */
-static inline void op_fold_two(const struct op_reducer *reducer, const void *in, void *inout,
-                               size_t count)
-{
-    op_fold_three(reducer, inout, in, inout, count);
 }
 
 /* Reducing a single operand: a copy, except that the logical ops turn it into 0 or 1. */

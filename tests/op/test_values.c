@@ -173,7 +173,8 @@ TEST(uint8_sums_wrap_at_every_count_and_offset)
     for (size_t count = 1; count <= 130; count++) {
         for (size_t offset = 0; offset < 64; offset++) {
             memset(inout, 100, sizeof inout);
-            op_fold_two(&sum, in + 63 - offset, inout + offset, count);
+            const void *operands[] = {in + 63 - offset, inout + offset};
+            op_fold(&sum, inout + offset, operands, 2, count);
             for (size_t i = 0; i < sizeof inout; i++)
                 assert_true(inout[i] == (i >= offset && i < offset + count ? 44 : 100));
         }
