@@ -148,6 +148,16 @@ strata_status text_choose(const char *text, const char *what, const struct word 
     return STRATA_ERR_SETTING;
 }
 
+bool text_take_sign(const char **cursor, const char *sign)
+{
+    const char *at = *cursor + strspn(*cursor, BLANKS);
+    for (; *sign; sign++, at++)
+        if (text_lower(*at) != *sign)
+            return false;
+    *cursor = at + strspn(at, BLANKS);
+    return true;
+}
+
 int text_take_digits(const char **cursor)
 {
     if (!text_is_digit(**cursor))

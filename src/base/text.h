@@ -50,6 +50,9 @@ strata_status text_choose(const char *text, const char *what, const struct word 
 /* The first name of a value, or NULL. */
 const char *text_name_of(const struct word *words, size_t count, int value);
 
+/* If `sign` comes next, in any letter case, moves past it and the blanks around it. */
+bool text_take_sign(const char **cursor, const char *sign);
+
 /* Reads digits and moves past them. Numbers past INT_MAX give INT_MAX; no digits give -1. */
 int text_take_digits(const char **cursor);
 

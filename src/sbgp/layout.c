@@ -14,18 +14,10 @@ static strata_status refuse_form(void)
                                     "the ranks of each node (3+2+1), with no zeros");
 }
 
-static bool skip(const char **cursor, const char *sign)
+static bool take_times(const char **cursor)
 {
-    *cursor += strspn(*cursor, " \t");
-    if (strncmp(*cursor, sign, strlen(sign)) != 0)
-        return false;
-    *cursor += strlen(sign);
-    return true;
-}
-
-static bool skip_times(const char **cursor)
-{
-    return skip(cursor, "x") || skip(cursor, "X") || skip(cursor, "*") || skip(cursor, "\xc3\x97");
+    return text_take_sign(cursor, "x") || text_take_sign(cursor, "*") ||
+           text_take_sign(cursor, "\xc3\x97");
 }
 
 static strata_status add_term(struct sbgp_layout *layout, const char **cursor)
@@ -34,7 +26,6 @@ static strata_status add_term(struct sbgp_layout *layout, const char **cursor)
     int count = 0;
     int64_t ranks = 1;
     do {
-        *cursor += strspn(*cursor, " \t");
         int factor = text_take_digits(cursor);
         if (factor < 1 || count == MAX_FACTORS)
             return refuse_form();
@@ -42,7 +33,7 @@ static strata_status add_term(struct sbgp_layout *layout, const char **cursor)
         ranks *= factor;
         if (layout->ranks + ranks > SBGP_MAX_RANKS)
             return FAIL(STRATA_ERR_SETTING, "a job may have at most %d ranks", SBGP_MAX_RANKS);
-    } while (skip_times(cursor));
+    } while (take_times(cursor));
 
     int nodes = count > 1 ? factors[0] : 1;
     int sockets = count == MAX_FACTORS ? factors[1] : 0;
@@ -58,10 +49,11 @@ static strata_status add_term(struct sbgp_layout *layout, const char **cursor)
 
 static strata_status add_terms(struct sbgp_layout *layout, const char *text)
 {
+    text += strspn(text, " \t");
     do
         TRY(add_term(layout, &text));
-    while (skip(&text, "+"));
-    return *text ? refuse_form() : STRATA_OK;
+    while (text_take_sign(&text, "+"));
+    return text[strspn(text, " \t")] ? refuse_form() : STRATA_OK;
 }
 
 strata_status sbgp_layout_parse(const char *text, struct sbgp_layout **layout)

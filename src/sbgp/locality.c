@@ -32,7 +32,6 @@ static strata_status open_placement(struct sbgp_job *job, const char *path, cons
     if (!text && !*path)
         return STRATA_OK;
     TRY(sbgp_placement_read(text ? "the placement text" : path, text, job->ranks, &job->placement));
-    job->placement_hash = job->placement->hash;
     if (job->layout && job->placement->has_nodes && !job->imagined)
         return FAIL_AT(job->placement->path, 0,
                        "[nodes] and STRATA_LAYOUT both put ranks on nodes; use only one");
@@ -57,8 +56,8 @@ static strata_status open_job(struct sbgp_job *job, int ranks, const struct sett
     job->ranks = ranks;
     memcpy(job->interface, settings->interface, sizeof job->interface);
     TRY(open_placement(job, settings->placement, placement_text));
-    job->overrides =
-        (uint32_t)hash_bytes(job->placement_hash, settings->layout, strlen(settings->layout));
+    job->overrides = (uint32_t)hash_bytes(job->placement ? job->placement->hash : 0,
+                                          settings->layout, strlen(settings->layout));
     job->localities = calloc((size_t)ranks, sizeof *job->localities);
     return job->localities ? STRATA_OK : FAIL_NO_MEMORY("the ranks' localities");
 }
@@ -128,8 +127,7 @@ static strata_status seat_at_location(const struct sbgp_job *job, int rank,
     return STRATA_OK;
 }
 
-/* Unless the overrides settle the nodes, a rank must have seen all records to know its neighbours.
- */
+/* Unless the overrides settle the nodes, that takes a sight of all the records. */
 static bool knows_neighbours(const struct sbgp_job *job)
 {
     return job->layout || placement_has_nodes(job) || job->locate_again;

@@ -46,8 +46,7 @@ struct sbgp_locality {
 struct sbgp_job {
     int ranks;
     struct sbgp_locality *localities;
-    uint64_t placement_hash; /* of the placement's meaning; 0 if there is none */
-    bool locate_again;       /* see sbgp_job_settle */
+    bool locate_again; /* see sbgp_job_settle */
     bool imagined;
 
     struct sbgp_layout *layout;       /* or NULL */

@@ -4,34 +4,22 @@
 #include "base/text.h"
 
 #include <string.h>
-#include <strings.h>
 
 enum { LOCATION_TEXT_BYTES = 200 };
-
-/* Moves past the sign and the blanks around it, if it comes next. */
-static bool take_sign(const char **cursor, const char *sign)
-{
-    const char *at = *cursor + strspn(*cursor, " \t");
-    if (strncasecmp(at, sign, strlen(sign)) != 0)
-        return false;
-    at += strlen(sign);
-    *cursor = at + strspn(at, " \t");
-    return true;
-}
 
 bool sbgp_range_take(const char **cursor, struct sbgp_range *range)
 {
     *range = (struct sbgp_range){0, SBGP_TO_THE_END, 1};
-    if (!take_sign(cursor, "all")) {
+    if (!text_take_sign(cursor, "all")) {
         range->first = range->last = text_take_digits(cursor);
-        if (take_sign(cursor, "-") || take_sign(cursor, ".."))
+        if (text_take_sign(cursor, "-") || text_take_sign(cursor, ".."))
             range->last = text_is_digit(**cursor) ? text_take_digits(cursor) : -1;
         if (range->first < 0 || range->last == SBGP_TO_THE_END)
             return false;
         if (range->last < 0)
             range->last = SBGP_TO_THE_END;
     }
-    if (take_sign(cursor, "/"))
+    if (text_take_sign(cursor, "/"))
         range->stride = text_take_digits(cursor);
     return range->first <= range->last && range->stride > 0;
 }
@@ -61,12 +49,12 @@ strata_status sbgp_location_parse(const char *text, struct sbgp_location *locati
         snprintf(name, sizeof name, "%.*s", (int)length, cursor);
         TRY(sbgp_level_parse(text_trim(name), SBGP_PU, &step->level));
         cursor += length;
-        if (!take_sign(&cursor, ":") || !sbgp_range_take(&cursor, &step->range))
+        if (!text_take_sign(&cursor, ":") || !sbgp_range_take(&cursor, &step->range))
             return refuse_form(text);
         if (!*cursor)
             return STRATA_OK;
-        starts_path = take_sign(&cursor, "+");
-        if (!starts_path && !take_sign(&cursor, "."))
+        starts_path = text_take_sign(&cursor, "+");
+        if (!starts_path && !text_take_sign(&cursor, "."))
             return refuse_form(text);
     }
 }

@@ -8,6 +8,5 @@ core_sources += files(
   'process.c',
   'query.c',
   'tree.c',
-  'tree_check.c',
 )
 core_dependencies += dependency('hwloc', version: '>=2.1')

@@ -50,10 +50,6 @@ strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, in
 
 void sbgp_tree_free(struct sbgp_tree *tree);
 
-/* Checks all that this header promises of a tree. Returns NULL, or the promise that is broken. */
-const char *sbgp_tree_check(const struct sbgp_tree *tree, const struct sbgp_job *job,
-                            const int *members);
-
 static inline const struct sbgp_group *sbgp_child(const struct sbgp_tree *tree,
                                                   const struct sbgp_group *group, int index)
 {

@@ -11,7 +11,7 @@
 #include "../base/expect.h"
 #include "ml/plan/rules.h"
 #include "sbgp/layout.h"
-#include "sbgp/tree.h"
+#include "tree_check.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@ foreach name, helper : {
 }
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', helper, dependencies: expect_dep),
+    executable('test_' + name, 'test_' + name + '.c', helper, 'tree_check.c', dependencies: expect_dep),
     workdir: meson.current_source_dir(),
     suite: 'unit',
     timeout: 120,
@@ -17,6 +17,7 @@ if cc.get_id() == 'clang'
   executable(
     'libfuzzer',
     'fuzz.c',
+    'tree_check.c',
     dependencies: expect_dep,
     link_args: '-fsanitize=fuzzer',
     build_by_default: false,

@@ -4,7 +4,7 @@
 #define TESTS_SBGP_PICTURE_H
 
 #include "../base/expect.h"
-#include "sbgp/tree.h"
+#include "tree_check.h"
 
 /* Builds and checks the world's tree, and closes the job. The text lasts until the next call. */
 const char *picture_and_close(struct sbgp_job *job, const struct settings *settings);

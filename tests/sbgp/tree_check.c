@@ -1,4 +1,4 @@
-#include "sbgp/tree.h"
+#include "tree_check.h"
 
 #include "base/util.h"
 
