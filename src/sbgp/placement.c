@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define SEPARATORS ",; \t"
+#define NAME_SEPARATORS SEPARATORS "\"'"
 
 enum { SECTION_LOCATIONS = -1 }; /* the other sections are known by the level that they define */
 
@@ -57,7 +58,11 @@ static strata_status for_each_rank(struct reader *reader, const char *list, rank
     return turn ? STRATA_OK : FAIL(STRATA_ERR_SETTING, "the line lists no ranks");
 }
 
-/* Expands "n[01-16,20]" as Slurm does. `item` is `length` bytes, of which `prefix` precede '['. */
+static strata_status for_each_name(struct reader *reader, const char *list, name_fn *visit);
+
+/* Expands "n[01-16,20]" and "r[1-2]n[1-8]" as Slurm does. `item` is `length` bytes, of which
+ * `prefix` precede its first '['. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a name has ranges
 static strata_status for_each_numbered(struct reader *reader, const char *item, int prefix,
                                        int length, name_fn *visit)
 {
@@ -71,9 +76,10 @@ static strata_status for_each_numbered(struct reader *reader, const char *item, 
             break;
         for (int64_t number = range.first; number <= range.last; number += range.stride) {
             char name[2 * SBGP_PLACE_NAME_BYTES];
-            snprintf(name, sizeof name, "%.*s%0*d%.*s", prefix, item, width, (int)number,
-                     (int)(item + length - closing - 1), closing + 1);
-            TRY(visit(reader, name));
+            if (snprintf(name, sizeof name, "%.*s%0*d%.*s", prefix, item, width, (int)number,
+                         (int)(item + length - closing - 1), closing + 1) >= (int)sizeof name)
+                return FAIL(STRATA_ERR_SETTING, "the range of names '%.60s...' is too long", item);
+            TRY(for_each_name(reader, name, visit));
         }
         if (cursor == closing)
             return STRATA_OK;
@@ -82,24 +88,27 @@ static strata_status for_each_numbered(struct reader *reader, const char *item, 
                 min_int(length, 60), item);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a name has ranges
 static strata_status for_each_name(struct reader *reader, const char *list, name_fn *visit)
 {
-    list += strspn(list, SEPARATORS "\"'");
+    list += strspn(list, NAME_SEPARATORS);
     if (!*list)
         return FAIL(STRATA_ERR_SETTING, "the line lists no nodes, switches or racks");
     while (*list) {
-        size_t prefix = strcspn(list, SEPARATORS "\"'[");
+        size_t prefix = strcspn(list, NAME_SEPARATORS "[");
         size_t length = prefix;
-        if (list[prefix] == '[') {
+        while (list[length] == '[') {
             length += strcspn(list + length, "]");
-            length += strcspn(list + length, SEPARATORS "\"'");
+            length += strcspn(list + length, NAME_SEPARATORS "[");
+        }
+        if (length > prefix) {
             TRY(for_each_numbered(reader, list, (int)prefix, (int)length, visit));
         } else {
             char name[2 * SBGP_PLACE_NAME_BYTES];
             snprintf(name, sizeof name, "%.*s", (int)length, list);
             TRY(visit(reader, name));
         }
-        list += length + strspn(list + length, SEPARATORS "\"'");
+        list += length + strspn(list + length, NAME_SEPARATORS);
     }
     return STRATA_OK;
 }

@@ -39,6 +39,8 @@ TEST(placements_give_their_trees)
          "node(socket(0 2) socket(1 3))"},
         {"4x1", HEAD "[switches]\na = node[0,2], elsewhere\nb = NODE1 node3\n",
          "network(switch(0 2) switch(1 3))"},
+        {"12x1", HEAD "[switches]\na = n[1-2]x[1,3], node[1][0,1]\nb = node[0-9]\n",
+         "network(switch(0 1 2 3 4 5 6 7 8 9) switch(10 11))"},
         {"5x1", HEAD "[switches]\ntop = a b\na = node[0-1]\nb = node[2-3]\nc = node4\n",
          "network(switch(switch(0 1) switch(2 3)) 4)"},
         {"3x1", HEAD "[racks]\nr = node0 node2\ns = node1\n[switches]\nall = r s\n",
@@ -81,6 +83,8 @@ TEST(a_bad_placement_gets_its_line_and_cause)
         {"2", HEAD "[switches]\ns = node0\n[racks]\ns = x\n", ":6: 's' is already a switch"},
         {"2", HEAD "[switches]\ns = t\nt = s\n", "is inside itself"},
         {"2", HEAD "[switches]\ns = n[1-\n", ":4: 'n[1-' is not a range of names"},
+        {"2", HEAD "[switches]\ns = r[1-2]n[1-\n", ":4: 'r1n[1-' is not a range of names"},
+        {"2", HEAD "[switches]\ns = r[0-99999]n[0-99999]\n", ":4: a placement may have at most"},
         {"2", HEAD "[switches]\ns = n[0-2000000000]\n", ":4: a placement may have at most"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
