@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(struct sbgp_locality) == 168 &&
-                   offsetof(struct sbgp_locality, host_name) + SBGP_HOST_NAME_BYTES == 168,
+_Static_assert(sizeof(struct sbgp_locality) == 176 &&
+                   offsetof(struct sbgp_locality, host_name) + SBGP_HOST_NAME_BYTES == 176,
                "records travel between ranks, so they have no padding");
 
 static bool placement_has_nodes(const struct sbgp_job *job)
@@ -183,7 +183,8 @@ strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_top
     if (status == STRATA_OK)
         status = seat_real_rank(job, rank, machine, &record);
     sbgp_machine_close(machine);
-    sbgp_process_find_cpus(&record);
+    record.cpus = sbgp_process_cpus();
+    sbgp_process_quotas("", record.quotas);
     *mine = record;
     return status;
 }

@@ -17,9 +17,18 @@ struct sbgp_object {
 /* A summary of the CPUs that a rank may run on; all zero if unknown. */
 struct sbgp_cpus {
     uint64_t folded; /* bit cpu % 64 for each */
-    uint16_t first, last, count;
-    uint16_t quota; /* the CPUs' worth of time that its control group gets; 0 for no limit */
+    uint16_t first, last;
+    uint32_t count;
 };
+
+/* The CPU time that the processes of a control group get between them; all zero for no limit. */
+struct sbgp_quota {
+    uint32_t group;
+    uint32_t thousandths; /* of a CPU */
+};
+
+/* Groups nest. The outermost quota may be loose for one rank, yet too tight for all its ranks. */
+enum { SBGP_TIGHTEST_QUOTA, SBGP_OUTERMOST_QUOTA, SBGP_QUOTAS };
 
 enum {
     SBGP_BOUND = 1,        /* to less than its whole node, really or by an override */
@@ -33,12 +42,11 @@ struct sbgp_locality {
     uint64_t node;   /* equal for ranks that are to share memory, after the overrides */
     uint64_t kernel; /* equal for ranks on one running kernel, and so on the same real CPUs */
     struct sbgp_cpus cpus;
-    uint32_t quota_group;
+    struct sbgp_quota quotas[SBGP_QUOTAS];
     uint32_t overrides; /* a hash of the layout and the placement that it was made under */
     int32_t uplink;     /* the node's switch or rack, among the placement's places; or -1 */
     uint32_t flags;
     struct sbgp_object objects[SBGP_HARDWARE_LEVELS];
-    uint32_t unused;
     char host_name[SBGP_HOST_NAME_BYTES];
 };
 

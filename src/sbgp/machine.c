@@ -14,6 +14,9 @@
 
 enum { XML_BYTES = 64 << 20 };
 
+/* Preloaded under an MPI, Strata gets that MPI's hwloc, and version 2.0 lacks this function. */
+#pragma weak hwloc_topology_set_components
+
 struct sbgp_machine {
     hwloc_topology_t topology;
     bool owned;
@@ -43,6 +46,13 @@ static const char *variable(const char *name)
 bool sbgp_machine_is_described(void)
 {
     return variable("HWLOC_SYNTHETIC") || variable("HWLOC_XMLFILE");
+}
+
+/* Whether hwloc has been told that the description is of the real machine. */
+static bool description_is_real(void)
+{
+    const char *value = variable("HWLOC_THISSYSTEM");
+    return value && strtol(value, NULL, 10) != 0;
 }
 
 /* Left to read these two variables itself, hwloc would quietly fall back to the real machine. */
@@ -98,19 +108,17 @@ static strata_status load_xml(hwloc_topology_t topology, const char *path)
                 path);
 }
 
-/* Every rank does this at once, so it leaves out I/O and the x86 backend, which visits each CPU.
- * Disallowed CPUs stay in, so that ranks in different control groups see the same objects. */
+/* Every rank does this at once, so it leaves out I/O and the x86 backend, which visits each CPU. */
 static strata_status load_real(hwloc_topology_t topology)
 {
-    unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
-    hwloc_topology_set_flags(topology, flags);
 #if HWLOC_API_VERSION >= 0x00020800
-    /* An older hwloc, met at run time, refuses these and keeps the flags above. */
-    hwloc_topology_set_flags(topology, flags | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
-                                           HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
-                                           HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
+    /* An older hwloc, met at run time, refuses these and keeps the flags that it has. */
+    hwloc_topology_set_flags(topology,
+                             hwloc_topology_get_flags(topology) | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
+                                 HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
 #endif
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    if (hwloc_topology_set_components)
+        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     if (hwloc_topology_load(topology) == 0)
         return STRATA_OK;
     return FAIL(STRATA_ERR_RESOURCE, "hwloc cannot describe this machine: %s", strerror(errno));
@@ -124,6 +132,9 @@ static strata_status load(struct sbgp_machine *machine)
     hwloc_topology_set_icache_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_topology_set_type_filter(machine->topology, HWLOC_OBJ_MEMCACHE,
                                    HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* Ranks in different control groups must see the same objects, under the same numbers. */
+    if (!sbgp_machine_is_described() || description_is_real())
+        hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     const char *synthetic = variable("HWLOC_SYNTHETIC");
     const char *xml = variable("HWLOC_XMLFILE");
     if (synthetic)
@@ -182,6 +193,12 @@ static bool find_cards(struct sbgp_machine *machine, const char *name)
 strata_status sbgp_machine_open(struct hwloc_topology *borrowed, const char *interface,
                                 struct sbgp_machine **machine)
 {
+    /* Another major version lays its objects out differently, under the same function names. */
+    unsigned major = hwloc_get_api_version() >> 16;
+    *machine = NULL;
+    if (major != HWLOC_API_VERSION >> 16)
+        return FAIL(STRATA_ERR_HOST, "this process has loaded hwloc %u, but Strata needs hwloc %d",
+                    major, HWLOC_API_VERSION >> 16);
     struct sbgp_machine *made = *machine = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY("hwloc");
@@ -214,6 +231,12 @@ void sbgp_machine_close(struct sbgp_machine *machine)
 bool sbgp_machine_is_real(const struct sbgp_machine *machine)
 {
     return hwloc_topology_is_thissystem(machine->topology);
+}
+
+int sbgp_machine_cores(const struct sbgp_machine *machine)
+{
+    int depth = hwloc_get_type_or_below_depth(machine->topology, HWLOC_OBJ_CORE);
+    return (int)hwloc_get_nbobjs_by_depth(machine->topology, depth);
 }
 
 /* ---- From a binding to a record ----------------------------------------------------------- */
@@ -253,7 +276,9 @@ static strata_status record_binding(struct sbgp_machine *machine, struct sbgp_lo
 
 strata_status sbgp_machine_find_self(struct sbgp_machine *machine, struct sbgp_locality *record)
 {
-    if (hwloc_get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_PROCESS) != 0)
+    /* The first way needs /proc and a descriptor, and gives up while threads come and go. */
+    if (hwloc_get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_PROCESS) != 0 &&
+        hwloc_get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_THREAD) != 0)
         hwloc_bitmap_zero(machine->binding);
     return record_binding(machine, record);
 }
@@ -281,6 +306,18 @@ struct walk {
     int wanted; /* this one's CPUs join the binding */
 };
 
+/* hwloc finds nothing by a type that stands at several depths, as nested groups do. */
+static int innermost_depth(hwloc_topology_t topology, hwloc_obj_type_t type)
+{
+    int depth = hwloc_get_type_depth(topology, type);
+    if (depth != HWLOC_TYPE_DEPTH_MULTIPLE)
+        return depth;
+    depth = hwloc_topology_get_depth(topology) - 1;
+    while (hwloc_get_depth_type(topology, depth) != type)
+        depth--;
+    return depth;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than a location has steps
 static strata_status walk_step(struct walk *walk, const struct sbgp_location_step *step,
                                hwloc_const_bitmap_t within)
@@ -293,10 +330,11 @@ static strata_status walk_step(struct walk *walk, const struct sbgp_location_ste
         return STRATA_OK;
     }
     struct sbgp_range range = step->range;
+    int depth = innermost_depth(machine->topology, types[step->level]);
     hwloc_obj_t object = NULL;
     int index = 0;
-    for (; index <= range.last && (object = hwloc_get_next_obj_inside_cpuset_by_type(
-                                       machine->topology, within, types[step->level], object));
+    for (; index <= range.last && (object = hwloc_get_next_obj_inside_cpuset_by_depth(
+                                       machine->topology, within, depth, object));
          index++)
         if (index >= range.first && (index - range.first) % range.stride == 0)
             TRY(walk_step(walk, step + 1, object->cpuset));

@@ -20,6 +20,8 @@ void sbgp_machine_close(struct sbgp_machine *machine);
 /* Whether this process's binding means anything on it. */
 bool sbgp_machine_is_real(const struct sbgp_machine *machine);
 
+int sbgp_machine_cores(const struct sbgp_machine *machine);
+
 /* Each of these fills in a record's objects, CPUs and flags: from this process's binding; for one
  * of `ranks` that are spread evenly; and for a rank that has its turn at a location. */
 strata_status sbgp_machine_find_self(struct sbgp_machine *machine, struct sbgp_locality *record);

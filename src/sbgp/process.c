@@ -72,58 +72,74 @@ strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
     return STRATA_OK;
 }
 
-static long long number_in(const char *folder, const char *name, int field)
+struct sbgp_cpus sbgp_process_cpus(void)
+{
+    struct sbgp_cpus cpus = {0};
+    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
+        for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+            if (CPU_ISSET_S(cpu, sizeof allowed, allowed))
+                sbgp_cpus_add(&cpus, cpu);
+    return cpus;
+}
+
+/* ---- CPU quotas --------------------------------------------------------------------------- */
+
+/* The number that is a file's first word or its second, or 0. */
+static double number_in(const char *folder, const char *name, bool second)
 {
     char path[PATH_MAX + TEXT_NUMBER_BYTES];
     char text[2 * TEXT_NUMBER_BYTES];
     snprintf(path, sizeof path, "%s/%s", folder, name);
     sbgp_read_small_file(path, text, sizeof text);
-    return strtoll(field ? text + strcspn(text, " ") : text, NULL, 10);
+    return (double)strtoll(second ? text + strcspn(text, " ") : text, NULL, 10);
 }
 
-/* Keeps the tightest quota of a control group and the groups above it. */
-static void note_quotas(const char *mount, const char *group, bool version_2,
-                        struct sbgp_locality *record)
+/* A group is known by its folder's inode, which is the same in every container. */
+static struct sbgp_quota quota_of(const char *folder, bool version_2)
+{
+    double time = number_in(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", false);
+    double period = number_in(folder, version_2 ? "cpu.max" : "cpu.cfs_period_us", version_2);
+    struct stat file;
+    if (time <= 0 || period <= 0 || time / period > MAX_CPUS || stat(folder, &file) != 0)
+        return (struct sbgp_quota){0};
+    return (struct sbgp_quota){(uint32_t)file.st_ino, (uint32_t)(1000 * time / period)};
+}
+
+/* Goes from a group outwards. A container may see only the end of that way, at the mount. */
+static void note_quotas(const char *root, const char *group, bool version_2,
+                        struct sbgp_quota quotas[SBGP_QUOTAS])
 {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s%s", mount, group);
-    for (; strlen(folder) >= strlen(mount); *strrchr(folder, '/') = '\0') {
-        long long quota = number_in(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", 0);
-        if (quota <= 0)
+    const char *mount = version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
+    snprintf(folder, sizeof folder, "%s%s%s", root, mount, group);
+    for (; strlen(folder) >= strlen(root) + strlen(mount); *strrchr(folder, '/') = '\0') {
+        struct sbgp_quota quota = quota_of(folder, version_2);
+        struct sbgp_quota *tightest = &quotas[SBGP_TIGHTEST_QUOTA];
+        if (quota.thousandths == 0)
             continue;
-        long long period =
-            number_in(folder, version_2 ? "cpu.max" : "cpu.cfs_period_us", version_2);
-        struct stat file;
-        if (period <= 0 || stat(folder, &file) != 0)
-            continue;
-        size_t cpus = min_size(divide_up((size_t)quota, (size_t)period), UINT16_MAX);
-        if (record->cpus.quota == 0 || cpus <= record->cpus.quota) {
-            record->cpus.quota = (uint16_t)cpus;
-            record->quota_group = (uint32_t)file.st_ino;
-        }
+        if (tightest->thousandths == 0 || quota.thousandths <= tightest->thousandths)
+            *tightest = quota;
+        quotas[SBGP_OUTERMOST_QUOTA] = quota;
     }
 }
 
-void sbgp_process_find_cpus(struct sbgp_locality *record)
+void sbgp_process_quotas(const char *root, struct sbgp_quota quotas[SBGP_QUOTAS])
 {
-    record->cpus = (struct sbgp_cpus){0};
-    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
-        for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-            if (CPU_ISSET_S(cpu, sizeof allowed, allowed))
-                sbgp_cpus_add(&record->cpus, cpu);
-
+    char text[PATH_MAX];
+    snprintf(text, sizeof text, "%s/proc/self/cgroup", root);
+    FILE *groups = fopen(text, "re");
+    if (!groups)
+        return;
     /* Each line is "number:controllers:group", with no controllers in version 2. */
-    char groups[4096];
-    sbgp_read_small_file("/proc/self/cgroup", groups, sizeof groups);
-    char *lines = groups;
-    for (char *line; (line = text_next(&lines, "\n"));) {
+    for (char *line; (line = fgets(text, sizeof text, groups));) {
         strsep(&line, ":");
         char *controllers = strsep(&line, ":");
         if (line && !*controllers)
-            note_quotas("/sys/fs/cgroup", line, true, record);
+            note_quotas(root, text_trim(line), true, quotas);
         for (const char *name; line && (name = text_next(&controllers, ","));)
             if (strcmp(name, "cpu") == 0)
-                note_quotas("/sys/fs/cgroup/cpu", line, false, record);
+                note_quotas(root, text_trim(line), false, quotas);
     }
+    fclose(groups);
 }

@@ -10,8 +10,11 @@ enum { SBGP_FULL_HOST_NAME_BYTES = 256 };
 strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
                                     char host_name[SBGP_FULL_HOST_NAME_BYTES]);
 
-/* Replaces a record's CPUs by those that this thread really gets. */
-void sbgp_process_find_cpus(struct sbgp_locality *record);
+/* The CPUs that this thread really gets, whatever the overrides say. */
+struct sbgp_cpus sbgp_process_cpus(void);
+
+/* Fills in quotas that are zero, from /proc and /sys under the folder `root`. */
+void sbgp_process_quotas(const char *root, struct sbgp_quota quotas[SBGP_QUOTAS]);
 
 /* Reads the start of a file of /proc or /sys as a string, and says whether there was any. */
 bool sbgp_read_small_file(const char *path, char *text, size_t capacity);

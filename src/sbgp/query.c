@@ -19,18 +19,21 @@ struct rivals {
 
 static bool confines_too_many(struct rivals rivals, const struct sbgp_locality *owner)
 {
-    int confined = 0;
+    uint32_t confined = 0;
     for (const struct sbgp_locality *other = rivals.begin; other < rivals.end; other++)
         confined += other->kernel == owner->kernel && cpus_within(&other->cpus, &owner->cpus);
     return confined > owner->cpus.count;
 }
 
-static bool exceeds_quota(struct rivals rivals, const struct sbgp_locality *mine)
+static bool exceeds_quota(struct rivals rivals, uint64_t kernel, struct sbgp_quota quota)
 {
-    int sharers = 0;
-    for (const struct sbgp_locality *other = rivals.begin; other < rivals.end; other++)
-        sharers += other->kernel == mine->kernel && other->quota_group == mine->quota_group;
-    return sharers > mine->cpus.quota;
+    uint64_t sharers = 0;
+    for (const struct sbgp_locality *other = rivals.begin; quota.thousandths && other < rivals.end;
+         other++)
+        sharers +=
+            other->kernel == kernel && (other->quotas[SBGP_TIGHTEST_QUOTA].group == quota.group ||
+                                        other->quotas[SBGP_OUTERMOST_QUOTA].group == quota.group);
+    return 1000 * sharers > quota.thousandths;
 }
 
 /* A rank is crowded if its own CPUs, or a neighbour's that include them, confine too many ranks. */
@@ -42,8 +45,9 @@ bool sbgp_crowded(const struct sbgp_job *job, int rank)
         struct sbgp_seat seat = sbgp_layout_seat(job->layout, rank);
         rivals = (struct rivals){mine - seat.index, mine - seat.index + seat.ranks};
     }
-    if (mine->cpus.quota && exceeds_quota(rivals, mine))
-        return true;
+    for (int i = 0; i < SBGP_QUOTAS; i++)
+        if (exceeds_quota(rivals, mine->kernel, mine->quotas[i]))
+            return true;
     const struct sbgp_cpus *tried = NULL;
     for (const struct sbgp_locality *other = rivals.begin; mine->cpus.count && other < rivals.end;
          other++) {

@@ -2,6 +2,8 @@ foreach name, helper : {
   'tree': 'picture.c',
   'placement': 'picture.c',
   'locality': 'picture.c',
+  'machine': 'picture.c',
+  'crowding': 'picture.c',
   'fuzz': 'fuzz.c',
 }
   test(
@@ -35,5 +37,12 @@ test(
   find_program('across-hosts'),
   args: [launch.full_path(), strata_bench],
   suite: 'ci',
+  timeout: 180,
+)
+test(
+  'real control groups',
+  find_program('control-groups'),
+  args: [launch.full_path(), strata_info],
+  suite: 'extended',
   timeout: 180,
 )

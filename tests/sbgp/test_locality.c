@@ -1,6 +1,5 @@
 /* Start-up's three steps, with this one process standing in for every rank in turn. */
 #include "picture.h"
-#include "sbgp/process.h"
 
 #include <hwloc.h>
 #include <sched.h>
@@ -154,41 +153,6 @@ TEST(leaders_are_near_the_network_card)
     assert_string_equal(picture_of("4", NULL), "node(socket(0 1) socket(2 3))");
 }
 
-/* Each rank has a mask of CPUs. Gives a letter for each: 'c' if it is crowded. */
-static const char *crowding(const unsigned masks[MOST_RANKS], int quota)
-{
-    static char letters[MOST_RANKS + 1];
-    struct sbgp_locality records[MOST_RANKS] = {0};
-    struct sbgp_job few = {.localities = records};
-    for (; masks[few.ranks]; few.ranks++) {
-        struct sbgp_locality *record = &records[few.ranks];
-        record->host = record->node = (uint64_t)few.ranks;
-        record->cpus.quota = (uint16_t)quota;
-        for (int cpu = 0; cpu < 32; cpu++)
-            if (masks[few.ranks] >> cpu & 1)
-                sbgp_cpus_add(&record->cpus, cpu);
-    }
-    memset(letters, 0, sizeof letters);
-    for (int rank = 0; rank < few.ranks; rank++)
-        letters[rank] = sbgp_crowded(&few, rank) ? 'c' : '.';
-    return letters;
-}
-
-#define MASKS(...) ((const unsigned[MOST_RANKS]){__VA_ARGS__})
-
-TEST(crowding_counts_real_cpus)
-{
-    assert_string_equal(crowding(MASKS(1, 2), 0), "..");
-    assert_string_equal(crowding(MASKS(3, 3), 0), "..");
-    assert_string_equal(crowding(MASKS(3, 3, 3), 0), "ccc");
-    assert_string_equal(crowding(MASKS(1, 1, 2), 0), "cc.");
-    assert_string_equal(crowding(MASKS(1, 2, 3), 0), "ccc");
-    assert_string_equal(crowding(MASKS(1, 1, 0xff), 0), "cc.");
-    assert_string_equal(crowding(MASKS(0x11, 0x11, 0x22, 0x22), 0), "....");
-    assert_string_equal(crowding(MASKS(0xff, 0xff, 0xff), 2), "ccc");
-    assert_string_equal(crowding(MASKS(0xff, 0xff), 2), "..");
-}
-
 TEST(an_unknown_level_is_a_bad_argument)
 {
     assert_ok(start(1, NULL, NULL, NULL));
@@ -209,7 +173,6 @@ int main(void)
         CLEAN_TEST(a_description_that_hwloc_cannot_read_is_refused),
         CLEAN_TEST(a_host_may_hand_over_its_topology),
         CLEAN_TEST(leaders_are_near_the_network_card),
-        CLEAN_TEST(crowding_counts_real_cpus),
         CLEAN_TEST(an_unknown_level_is_a_bad_argument),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,8 +4,8 @@
 #include "common/tool.h"
 #include "ml/team.h"
 #include "sbgp/layout.h"
+#include "sbgp/machine.h"
 
-#include <hwloc.h>
 #include <string.h>
 
 /* A launcher without PMIx counts too: strata_init then says what is wrong. */
@@ -17,15 +17,11 @@ static bool is_launched(void)
 /* A machine that cannot be read is reported when the job is imagined. */
 static int count_cores(void)
 {
-    hwloc_topology_t machine;
-    int cores = 0;
-    if (hwloc_topology_init(&machine) != 0)
-        return 1;
-    if (hwloc_topology_load(machine) == 0)
-        cores = (int)hwloc_get_nbobjs_by_depth(
-            machine, hwloc_get_type_or_below_depth(machine, HWLOC_OBJ_CORE));
-    hwloc_topology_destroy(machine);
-    return max_int(cores, 1);
+    struct sbgp_machine *machine;
+    int cores =
+        sbgp_machine_open(NULL, "", &machine) == STRATA_OK ? sbgp_machine_cores(machine) : 1;
+    sbgp_machine_close(machine);
+    return cores;
 }
 
 static void join(const struct query *query, struct subject *subject)
