@@ -22,6 +22,9 @@ static uint32_t job_size;
 static pid_t connected; /* the process that connected, which a child of fork is not */
 static atomic_int worlds;
 
+/* Why PMIx failed this process, perhaps alone. It is then out of step with its job for good. */
+static char breakdown[STATUS_MESSAGE_BYTES];
+
 /* The launcher keeps keys for the whole job, so no exchange reuses one, even in a later world. */
 static atomic_uint exchanges;
 
@@ -32,32 +35,40 @@ static pmix_proc_t process(pmix_rank_t rank)
     return named;
 }
 
+static bool succeeded(const char *function, pmix_status_t answer)
+{
+    if (answer != PMIX_SUCCESS && !*breakdown)
+        (void)snprintf(breakdown, sizeof breakdown, "%s gave %s", function,
+                       PMIx_Error_string(answer));
+    return answer == PMIX_SUCCESS;
+}
+
 static bool publish(const char *key, const void *data, size_t bytes)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
-    return PMIx_Put(PMIX_GLOBAL, key, &value) == PMIX_SUCCESS && PMIx_Commit() == PMIX_SUCCESS;
+    return succeeded("PMIx_Put", PMIx_Put(PMIX_GLOBAL, key, &value)) &&
+           succeeded("PMIx_Commit", PMIx_Commit());
 }
 
-static bool fetch(pmix_rank_t rank, const char *key, void *data, size_t bytes)
+static pmix_status_t fetch(pmix_rank_t rank, const char *key, void *data, size_t bytes)
 {
     /* Not PMIX_IMMEDIATE: with it, PRRTE's server overlooks what the fence collected. */
     pmix_info_t limit = {.key = PMIX_TIMEOUT, .value = {PMIX_INT, .data.integer = FETCH_SECONDS}};
     pmix_proc_t owner = process(rank);
     pmix_value_t *value = NULL;
-    if (PMIx_Get(&owner, key, &limit, 1, &value) != PMIX_SUCCESS)
-        return false;
+    pmix_status_t answer = PMIx_Get(&owner, key, &limit, 1, &value);
+    if (answer != PMIX_SUCCESS)
+        return answer;
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == bytes;
     if (fits)
         memcpy(data, value->data.bo.bytes, bytes);
     PMIX_VALUE_RELEASE(value);
-    return fits;
+    return fits ? PMIX_SUCCESS : PMIX_ERR_TYPE_MISMATCH;
 }
 
 static int allgather(const void *mine, void *all, size_t bytes, void *context)
 {
     (void)context;
-    if (bytes == 0)
-        return 0;
     pmix_key_t key;
     (void)snprintf(key, sizeof key, "strata.%u", atomic_fetch_add(&exchanges, 1));
 
@@ -65,9 +76,9 @@ static int allgather(const void *mine, void *all, size_t bytes, void *context)
     bool good = publish(key, mine, bytes);
     pmix_proc_t everyone = process(PMIX_RANK_WILDCARD);
     pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
-    good &= PMIx_Fence(&everyone, 1, &collect, 1) == PMIX_SUCCESS;
+    good &= succeeded("PMIx_Fence", PMIx_Fence(&everyone, 1, &collect, 1));
     for (pmix_rank_t rank = 0; good && rank < job_size; rank++)
-        good = fetch(rank, key, (char *)all + rank * bytes, bytes);
+        good = succeeded("PMIx_Get", fetch(rank, key, (char *)all + rank * bytes, bytes));
     return good ? 0 : -1;
 }
 
@@ -77,14 +88,16 @@ static void release(bool together, void *context)
     /* A launcher's daemon may stop answering slower ranks once its own have left. */
     pmix_proc_t everyone = process(PMIX_RANK_WILDCARD);
     if (together)
-        PMIx_Fence(&everyone, 1, NULL, 0);
+        succeeded("PMIx_Fence", PMIx_Fence(&everyone, 1, NULL, 0));
+    else if (*breakdown) /* start-up knows only that the allgather failed */
+        status_explain("%s: %s", strata_last_error(), breakdown);
     worlds--;
 }
 
-/* A process that exits from inside a world does not sign off, so that the launcher ends the job. */
+/* A process that others may be waiting for does not sign off, so that the launcher ends the job. */
 static void disconnect(void)
 {
-    if (connected == getpid() && worlds == 0)
+    if (connected == getpid() && worlds == 0 && !*breakdown)
         PMIx_Finalize(NULL, 0);
 }
 
@@ -92,10 +105,10 @@ static strata_status learn_job_size(void)
 {
     pmix_proc_t job = process(PMIX_RANK_WILDCARD);
     pmix_value_t *value = NULL;
-    pmix_status_t status = PMIx_Get(&job, PMIX_JOB_SIZE, NULL, 0, &value);
-    if (status != PMIX_SUCCESS)
+    pmix_status_t answer = PMIx_Get(&job, PMIX_JOB_SIZE, NULL, 0, &value);
+    if (answer != PMIX_SUCCESS)
         return FAIL(STRATA_ERR_HOST, "the PMIx launcher does not tell the job's size: %s",
-                    PMIx_Error_string(status));
+                    PMIx_Error_string(answer));
     job_size = value->type == PMIX_UINT32 ? value->data.uint32 : 0;
     PMIX_VALUE_RELEASE(value);
     if (self.rank >= job_size || job_size > INT_MAX)
@@ -111,22 +124,29 @@ static strata_status connect_to_launcher(void)
         return FAIL(STRATA_ERR_HOST,
                     "the environment names a PMIx launcher that does not answer: %s",
                     PMIx_Error_string(answer));
-    strata_status status = learn_job_size();
-    if (status == STRATA_OK && atexit(disconnect) != 0)
-        status = FAIL_NO_MEMORY("an exit handler");
-    if (status == STRATA_OK)
-        connected = getpid();
-    else
-        PMIx_Finalize(NULL, 0);
+    TRY(learn_job_size());
+    if (atexit(disconnect) != 0)
+        return FAIL_NO_MEMORY("an exit handler");
+    connected = getpid();
+    return STRATA_OK;
+}
+
+static strata_status be_connected(void)
+{
+    /* After a PMIx_Init that finds no launcher, PMIx 6 lets a second succeed, as a job of one. */
+    if (*breakdown)
+        return FAIL(STRATA_ERR_HOST, "this process has lost its PMIx job: %s", breakdown);
+    if (connected && connected != getpid())
+        return FAIL(STRATA_ERR_HOST, "a child of fork cannot join its parent's job");
+    strata_status status = connected ? STRATA_OK : connect_to_launcher();
+    if (status != STRATA_OK)
+        (void)snprintf(breakdown, sizeof breakdown, "%s", strata_last_error());
     return status;
 }
 
 strata_status boot_pmix_host(strata_host *host)
 {
-    if (connected && connected != getpid())
-        return FAIL(STRATA_ERR_HOST, "a child of fork cannot join its parent's job");
-    if (!connected)
-        TRY(connect_to_launcher());
+    TRY(be_connected());
     worlds++;
     host->rank = (int)self.rank;
     host->ranks = (int)job_size;
