@@ -3,7 +3,9 @@
 embed_include = include_directories('.')
 embed_shared_sources = files(
   'shared/call.c',
+  'shared/comm.c',
   'shared/pmpi.c',
+  'shared/report.c',
   'shared/stage.c',
   'shared/stats.c',
   'shared/types.c',
@@ -55,8 +57,7 @@ if preload_libraries.keys().length() > 0
     output: 'strata-exec',
     configuration: {
       'VERSION': meson.project_version(),
-      'LIBDIR': get_option('prefix') / get_option('libdir'),
-      'LIBDIR_FROM_BINDIR': libdir_from_bindir,
+      'LIBDIR_FROM_BINDIR': libdir_from_bindir.replace('\'', '\'"\'"\''), # for single quotes
     },
     install_dir: get_option('bindir'),
     install_mode: 'rwxr-xr-x',
@@ -64,5 +65,6 @@ if preload_libraries.keys().length() > 0
   installed_tools += strata_exec
 endif
 
+subdir('mca')
 subdir('coll')
 subdir('scoll')

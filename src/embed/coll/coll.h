@@ -3,7 +3,7 @@
 #ifndef EMBED_COLL_H
 #define EMBED_COLL_H
 
-#include "coll/mca.h"
+#include "mca/mca.h"
 #include "shared/call.h"
 
 #include "ompi/mca/coll/coll.h"
@@ -18,9 +18,6 @@ typedef struct coll_module {
     uint64_t stalled_in_pass;     /* of the progress loop */
 } coll_module;
 
-/* What the functions below return in place of an MPI error class, on every rank alike. */
-enum { COLL_FALL_BACK = INT_MIN };
-
 /* Fills in the collectives of a module whose `previous` is set. */
 void coll_set_handlers(coll_module *module);
 
@@ -33,38 +30,36 @@ static inline bool coll_mpi_is_open(void)
 
 /* ---- request.c ---- */
 
+/* Each returns an MPI error or EMBED_FALL_BACK. */
 int coll_post(coll_module *module, const struct embed_args *args, ompi_request_t **handle);
 int coll_prepare(coll_module *module, const struct embed_args *args, ompi_request_t **handle);
 
 /* Open MPI's progress callback. Returns the number of requests that it completed. */
 int coll_progress(void);
 
-/* For the founder: gives the module `team`, or none, and starts the calls that waited for it. */
-void coll_release_held(coll_module *module, strata_team *team, strata_status status);
+/* For the founder: gives the module `team` or `error`, and passes that on to the held calls. */
+void coll_release_held(coll_module *module, strata_team *team, int error);
 
 /* ---- founder.c ---- */
 
 /* Making a team waits for the other members, and a nonblocking call must not. Such a call usually
  * goes to the previous module until there is a team, but that would round differently, so in
- * reproducible mode a thread makes the team while the calls are held. */
-int coll_founder_start(coll_module *module);
+ * reproducible mode a thread makes the team while the calls are held.
+ * Afterwards the module has a founder, or its communicator is no longer new. */
+void coll_founder_start(coll_module *module);
 
 /* Waits for the module's founder, keeping Open MPI's traffic moving. */
 void coll_founder_join(coll_module *module);
 
-/* As embed_comm_team, for a call that may wait. It counts a fallback. */
-static inline bool coll_find_team(coll_module *module, enum embed_need need,
-                                  strata_collective collective)
+/* As embed_comm_team, for a call that may wait. */
+static inline int coll_find_team(coll_module *module, strata_collective collective,
+                                 enum embed_need need)
 {
     if (!coll_mpi_is_open())
-        return false;
+        return EMBED_FALL_BACK;
     if (module->founder)
         coll_founder_join(module);
-    enum embed_reason reason =
-        embed_comm_team(&module->comm, need, component_max, module->comm.handle);
-    if (reason != EMBED_SERVED)
-        embed_stats_fallback(collective, reason);
-    return reason == EMBED_SERVED;
+    return embed_comm_team(&module->comm, collective, need, component_max, module->comm.handle);
 }
 
 #endif

@@ -55,11 +55,8 @@ static inline __attribute__((always_inline)) int run(coll_module *module,
 {
     if (moves_nothing(args) || ran_directly(module, args))
         return MPI_SUCCESS;
-    if (!coll_find_team(module, TEAM_IF_BUSY, args->collective))
-        return COLL_FALL_BACK;
-    bool fallback = false;
-    int error = embed_run(module->comm.team, args, component_parameters.min_bytes, &fallback);
-    return fallback ? COLL_FALL_BACK : error;
+    int error = coll_find_team(module, args->collective, TEAM_IF_BUSY);
+    return error ? error : embed_run(module->comm.team, args, component_parameters.min_bytes);
 }
 
 /* To make a communicator, Open MPI reduces and broadcasts single ints on the parent, from its
@@ -86,7 +83,7 @@ static int post(coll_module *module, const struct embed_args *args, MPI_Request 
         *request = &ompi_request_empty;
         return MPI_SUCCESS;
     }
-    return makes_communicator(args, caller) ? COLL_FALL_BACK : coll_post(module, args, request);
+    return makes_communicator(args, caller) ? EMBED_FALL_BACK : coll_post(module, args, request);
 }
 
 /* clang-format off */
@@ -136,7 +133,7 @@ typedef const int *ints;
     DO(reduce_scatter,       STRATA_REDUCE_SCATTERV, REDUCTIONV, NOTHING, NOTHING)
 
 #define OR_PREVIOUS(result, name, ...)                                                             \
-    (result != COLL_FALL_BACK                                                                      \
+    (result != EMBED_FALL_BACK                                                                      \
          ? result                                                                                  \
          : module->previous.coll_##name(__VA_ARGS__, module->previous.coll_##name##_module))
 

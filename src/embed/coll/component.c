@@ -7,14 +7,16 @@ static bool started;
 
 /* Every rank enables MPI_COMM_WORLD's module inside MPI_Init, and destroys it inside MPI_Finalize
  * while point-to-point messages still move. */
-static void start(ompi_communicator_t *world)
+static void start(struct embed_comm *comm)
 {
+    ompi_communicator_t *world = comm->handle;
     component_start(world, ompi_mpi_thread_multiple);
-    if (embed_world() && embed_reproducible() && !ompi_mpi_thread_multiple) {
+    if (embed_job.reproducible && !ompi_mpi_thread_multiple) {
         /* Only now is it known that there will be founder threads. */
         embed_stop();
         component_start(world, true);
     }
+    comm->team = embed_job.world;
     opal_progress_register(coll_progress);
     started = true;
 }
@@ -22,8 +24,10 @@ static void start(ompi_communicator_t *world)
 static void stop(void)
 {
     opal_progress_unregister(coll_progress);
-    embed_stop();
     started = false;
+    int error = embed_stop();
+    if (error)
+        OMPI_ERRHANDLER_INVOKE(MPI_COMM_WORLD, error, "MPI_Finalize");
 }
 
 static void module_construct(coll_module *module)
@@ -53,7 +57,7 @@ static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm
     module->previous = *comm->c_coll;
     coll_set_handlers(module);
     if (comm == MPI_COMM_WORLD)
-        start(comm);
+        start(&module->comm);
     return OMPI_SUCCESS;
 }
 
@@ -64,8 +68,8 @@ static mca_coll_base_module_t *query(ompi_communicator_t *comm, int *priority)
         return NULL;
     coll_module *module = OBJ_NEW(coll_module);
     if (!module) {
-        embed_say("out of memory");
-        ompi_mpi_abort(comm, MPI_ERR_NO_MEM); /* the other members will wait for this one */
+        /* The other members would wait for this one. */
+        ompi_mpi_abort(comm, embed_no_memory("a module"));
         return NULL;
     }
     module->super.coll_module_enable = module_enable;

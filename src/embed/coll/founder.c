@@ -12,8 +12,7 @@ struct coll_founder {
     atomic_bool finished;
     coll_module *module;
     uint64_t tag;
-    int count;
-    int members[];
+    int *members, count;
 };
 
 static void *found_team(void *argument)
@@ -21,23 +20,11 @@ static void *found_team(void *argument)
     struct coll_founder *founder = argument;
     component_own_thread = true;
     strata_team *team = NULL;
-    strata_status status = strata_team_create(embed_world(), founder->members, founder->count,
+    strata_status status = strata_team_create(embed_job.world, founder->members, founder->count,
                                               founder->tag, NULL, &team);
-    coll_release_held(founder->module, team, status);
+    coll_release_held(founder->module, team, status ? embed_error(status) : MPI_SUCCESS);
     founder->finished = true;
     return NULL;
-}
-
-static bool list_members(struct coll_founder *founder, ompi_communicator_t *comm)
-{
-    for (int rank = 0; rank < founder->count; rank++) {
-        int *member = &founder->members[rank];
-        ompi_group_translate_ranks(comm->c_local_group, 1, &rank, MPI_COMM_WORLD->c_local_group,
-                                   member);
-        if (*member == MPI_UNDEFINED)
-            return false;
-    }
-    return true;
 }
 
 /* The program's signals stay with the program's threads. */
@@ -48,35 +35,34 @@ static int spawn(struct coll_founder *founder)
     pthread_sigmask(SIG_SETMASK, &all, &usual);
     int error = pthread_create(&founder->thread, NULL, found_team, founder);
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return error;
+    if (error)
+        embed_say("cannot start a thread to make a team: %s", strerror(error));
+    return error ? MPI_ERR_OTHER : MPI_SUCCESS;
 }
 
-int coll_founder_start(coll_module *module)
+void coll_founder_start(coll_module *module)
 {
     ompi_communicator_t *comm = module->comm.handle;
-    int count = ompi_comm_size(comm);
-    struct coll_founder *founder = calloc(1, sizeof *founder + (size_t)count * sizeof(int));
+    struct coll_founder *founder = calloc(1, sizeof *founder);
     if (!founder) {
-        embed_say("out of memory");
-        return MPI_ERR_NO_MEM;
+        module->comm.error = embed_no_memory("making a team");
+        return;
     }
     founder->module = module;
-    founder->count = count;
     /* The members agree on the context id. The top bit keeps clear of embed_comm_team's tags. */
     founder->tag = UINT64_C(1) << 63 | ompi_comm_get_cid(comm);
-    if (!list_members(founder, comm)) {
-        free(founder);
-        module->comm.refused = EMBED_OUTSIDE_WORLD;
-        return MPI_SUCCESS;
+    founder->count = ompi_comm_size(comm);
+    founder->members = embed_comm_members(&module->comm, founder->count);
+    if (founder->members) {
+        int error = spawn(founder);
+        if (!error) {
+            module->founder = founder;
+            return;
+        }
+        module->comm.error = error;
     }
-    int error = spawn(founder);
-    if (error) {
-        free(founder);
-        embed_say("cannot start a thread to make a team: %s", strerror(error));
-        return MPI_ERR_OTHER;
-    }
-    module->founder = founder;
-    return MPI_SUCCESS;
+    free(founder->members);
+    free(founder);
 }
 
 void coll_founder_join(coll_module *module)
@@ -84,6 +70,7 @@ void coll_founder_join(coll_module *module)
     while (!module->founder->finished)
         opal_progress();
     pthread_join(module->founder->thread, NULL);
+    free(module->founder->members);
     free(module->founder);
     module->founder = NULL;
 }

@@ -182,30 +182,19 @@ static MPI_Datatype retain_if_staged(const struct embed_side *side)
     return side->type;
 }
 
-static int fall_back(const struct embed_args *args, enum embed_reason reason)
-{
-    embed_stats_fallback(args->collective, reason);
-    return COLL_FALL_BACK;
-}
-
 /* Makes an inactive request. It keeps the communicator, and so the team, alive. */
 static int request_create(coll_module *module, const struct embed_args *args, bool persistent,
                           coll_request **result)
 {
     struct embed_call call;
-    int error =
-        embed_call_init(&call, args, ompi_comm_rank(args->comm), ompi_comm_size(args->comm));
-    if (error || call.fallback)
-        return error ? error : fall_back(args, call.fallback);
-    if (embed_call_bytes(&call) < component_parameters.min_bytes) {
-        embed_call_free(&call);
-        return fall_back(args, EMBED_SMALL);
-    }
+    int error = embed_call_init(&call, args, ompi_comm_rank(args->comm), ompi_comm_size(args->comm),
+                                component_parameters.min_bytes);
+    if (error)
+        return error;
     coll_request *request = OBJ_NEW(coll_request);
     if (!request) {
         embed_call_free(&call);
-        embed_say("out of memory");
-        return MPI_ERR_NO_MEM;
+        return embed_no_memory("a request");
     }
     OMPI_REQUEST_INIT(as_ompi(request), persistent);
     as_ompi(request)->req_complete = REQUEST_COMPLETED;
@@ -228,65 +217,45 @@ static int discard(coll_request *request, int error)
     return error;
 }
 
-static int refusal(const struct embed_args *args, strata_status status)
-{
-    return status == STRATA_ERR_UNSUPPORTED ? fall_back(args, EMBED_UNSUPPORTED)
-                                            : embed_error(status);
-}
-
 /* ---- Nonblocking calls -------------------------------------------------------------------- */
 
-static strata_status post(coll_request *request, strata_team *team)
+static int post(coll_request *request)
 {
-    return strata_post(team, &request->call.call, &request->strata);
-}
-
-/* Whether a call was held depends on timing, so none that might have been may fall back. */
-static void post_or_fail(coll_request *request, strata_team *team)
-{
-    strata_status status = post(request, team);
+    strata_call *call = &request->call.call;
+    strata_status status = strata_post(request->module->comm.team, call, &request->strata);
     if (status != STRATA_OK)
-        request->error = embed_error(status);
-}
-
-void coll_release_held(coll_module *module, strata_team *team, strata_status status)
-{
-    int error = status == STRATA_OK ? MPI_SUCCESS : embed_error(status);
-    pthread_mutex_lock(&lock);
-    module->comm.team = team;
-    module->comm.refused = error ? EMBED_NO_TEAM : EMBED_SERVED;
-    for (coll_request *request = running; request; request = request->next) {
-        if (request->module != module)
-            continue;
-        request->error = error;
-        if (!error)
-            post_or_fail(request, team);
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-static int post_now(coll_request *request, const struct embed_args *args)
-{
-    strata_status status = post(request, request->module->comm.team);
-    if (status != STRATA_OK)
-        return refusal(args, status);
+        return embed_refusal(call->collective, status);
     pthread_mutex_lock(&lock);
     append(request);
     pthread_mutex_unlock(&lock);
     return MPI_SUCCESS;
 }
 
-static int post_through_founder(coll_request *request, const struct embed_args *args)
+/* With the lock held. It does nothing until the founder has finished. Whether a call was held
+ * depends on timing, so none that might have been may fall back. */
+static void release(coll_request *request)
 {
-    coll_module *module = request->module;
-    int error = module->founder ? MPI_SUCCESS : coll_founder_start(module);
-    if (!module->founder)
-        return error ? error : fall_back(args, module->comm.refused);
+    const struct embed_comm *comm = &request->module->comm;
+    strata_status status =
+        comm->team ? strata_post(comm->team, &request->call.call, &request->strata) : STRATA_OK;
+    request->error = status ? embed_error(status) : comm->error;
+}
+
+void coll_release_held(coll_module *module, strata_team *team, int error)
+{
     pthread_mutex_lock(&lock);
-    if (module->comm.team)
-        post_or_fail(request, module->comm.team);
-    else if (module->comm.refused)
-        request->error = MPI_ERR_OTHER; /* the founder has said why */
+    module->comm.team = team;
+    module->comm.error = error;
+    for (coll_request *request = running; request; request = request->next)
+        if (request->module == module)
+            release(request);
+    pthread_mutex_unlock(&lock);
+}
+
+static int hold(coll_request *request)
+{
+    pthread_mutex_lock(&lock);
+    release(request);
     append(request);
     pthread_mutex_unlock(&lock);
     return MPI_SUCCESS;
@@ -295,22 +264,21 @@ static int post_through_founder(coll_request *request, const struct embed_args *
 int coll_post(coll_module *module, const struct embed_args *args, ompi_request_t **handle)
 {
     if (!coll_mpi_is_open())
-        return COLL_FALL_BACK;
-    enum embed_reason reason = module->founder
-                                   ? EMBED_NEW_COMMUNICATOR
-                                   : embed_comm_team(&module->comm, TEAM_IF_MADE, NULL, NULL);
-    bool needs_founder = reason == EMBED_NEW_COMMUNICATOR && embed_reproducible();
-    if (reason != EMBED_SERVED && !needs_founder)
-        return fall_back(args, reason);
-
+        return EMBED_FALL_BACK;
+    if (embed_job.reproducible && !module->founder && embed_comm_is_new(&module->comm))
+        coll_founder_start(module);
+    int error = module->founder
+                    ? MPI_SUCCESS
+                    : embed_comm_team(&module->comm, args->collective, TEAM_IF_MADE, NULL, NULL);
     coll_request *request = NULL;
-    int error = request_create(module, args, false, &request);
+    if (!error)
+        error = request_create(module, args, false, &request);
     if (!request)
         return error;
     activate(request);
     error = embed_call_pack(&request->call);
     if (!error)
-        error = needs_founder ? post_through_founder(request, args) : post_now(request, args);
+        error = module->founder ? hold(request) : post(request);
     if (error)
         return discard(request, error);
     *handle = as_ompi(request);
@@ -321,19 +289,19 @@ int coll_post(coll_module *module, const struct embed_args *args, ompi_request_t
 
 int coll_prepare(coll_module *module, const struct embed_args *args, ompi_request_t **handle)
 {
-    if (!coll_find_team(module, TEAM_NOW, args->collective))
-        return COLL_FALL_BACK;
     coll_request *request = NULL;
-    int error = request_create(module, args, true, &request);
+    int error = coll_find_team(module, args->collective, TEAM_NOW);
+    if (!error)
+        error = request_create(module, args, true, &request);
     if (!request)
         return error;
     strata_status status = strata_team_dup(module->comm.team, NULL, &request->own_team);
     if (status == STRATA_ERR_RESOURCE)
-        return discard(request, fall_back(args, EMBED_NO_TEAM));
+        return discard(request, embed_fall_back(args->collective, EMBED_NO_TEAM));
     if (status == STRATA_OK)
         status = strata_prepare(request->own_team, &request->call.call, &request->strata);
     if (status != STRATA_OK)
-        return discard(request, refusal(args, status));
+        return discard(request, embed_refusal(args->collective, status));
     *handle = as_ompi(request);
     return MPI_SUCCESS;
 }

@@ -1,7 +1,8 @@
 #include "preload/comms.h"
 
+#include "shared/comm.h"
 #include "shared/pmpi.h"
-#include "shared/world.h"
+#include "shared/report.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -11,7 +12,7 @@ struct comm_slot comm_slots[EMBED_SLOTS];
 
 static struct {
     bool running, threads;
-    MPI_Comm own;   /* a copy of the world that carries none of the program's messages */
+    MPI_Comm own;   /* a copy of the world, with none of the program's messages or handlers */
     int record_key; /* the attribute that holds a communicator's struct embed_comm */
     struct embed_comm world, self;
 } state;
@@ -92,7 +93,9 @@ static int stop(MPI_Comm comm, int key, void *value, void *extra)
     state.running = false;
     for (int i = 0; i < EMBED_SLOTS; i++)
         forget(&comm_slots[i]);
-    embed_stop();
+    int error = embed_stop();
+    if (error)
+        pmpi.Comm_call_errhandler(pmpi.world, error);
     pmpi.Comm_free_keyval(&state.record_key);
     return pmpi.Comm_free(&state.own);
 }
@@ -107,6 +110,8 @@ void comms_start(void)
     state.world.handle = pmpi.world;
     state.self.handle = pmpi.self;
     pmpi.Comm_dup(pmpi.world, &state.own);
+    pmpi.Comm_set_errhandler(state.own, MPI_ERRORS_RETURN);
+    pmpi.packing = state.own;
     pmpi.Comm_create_keyval(copy_nothing, delete_record, &state.record_key, NULL);
     pmpi.Comm_create_keyval(copy_nothing, stop, &stop_key, NULL);
     pmpi.Comm_set_attr(pmpi.self, stop_key, NULL);
@@ -118,6 +123,7 @@ void comms_start(void)
     host.allgather = host_allgather;
     host.progress = host_progress;
     embed_start(&host, state.threads, host_max);
+    state.world.team = embed_job.world;
     state.running = true;
 }
 
@@ -129,6 +135,14 @@ static bool is_being_freed(MPI_Comm comm)
     return entry;
 }
 
+static int raise_error(MPI_Comm comm, int error)
+{
+    if (error && error != EMBED_FALL_BACK)
+        pmpi.Comm_call_errhandler(comm, error);
+    return error;
+}
+
+/* On an error, a handler has been called. */
 static int find_record(MPI_Comm comm, struct embed_comm **record)
 {
     int found = comm == pmpi.world || comm == pmpi.self;
@@ -137,11 +151,8 @@ static int find_record(MPI_Comm comm, struct embed_comm **record)
     if (error || found)
         return error;
     *record = calloc(1, sizeof **record);
-    if (!*record) {
-        embed_say("out of memory for the record of a communicator");
-        pmpi.Comm_call_errhandler(comm, MPI_ERR_NO_MEM);
-        return MPI_ERR_NO_MEM;
-    }
+    if (!*record)
+        return raise_error(comm, embed_no_memory("the record of a communicator"));
     (*record)->handle = comm;
     error = pmpi.Comm_set_attr(comm, state.record_key, *record);
     if (error)
@@ -149,41 +160,34 @@ static int find_record(MPI_Comm comm, struct embed_comm **record)
     return error;
 }
 
-/* Leaves *team NULL if the call is the host's, or on an error, whose handler has been called. */
+/* Sets *team if it succeeds. On an error, a handler has been called. */
 static int find_team(const struct embed_args *args, strata_team **team)
 {
-    enum embed_reason reason = EMBED_BAD_ARGUMENT;
     struct embed_comm *record = NULL;
-    if (is_being_freed(args->comm)) {
-        reason = EMBED_BEING_FREED;
-    } else if (args->comm && args->comm != pmpi.no_comm) {
-        int error = find_record(args->comm, &record);
-        if (error)
-            return error;
-        reason = embed_comm_team(record, TEAM_IF_BUSY, host_max, &record->handle);
-    }
-    if (reason) {
-        embed_stats_fallback(args->collective, reason);
-    } else {
-        remember(record);
-        *team = record->team;
-    }
+    if (is_being_freed(args->comm))
+        return embed_fall_back(args->collective, EMBED_BEING_FREED);
+    if (!args->comm || args->comm == pmpi.no_comm)
+        return embed_fall_back(args->collective, EMBED_BAD_ARGUMENT);
+    int error = find_record(args->comm, &record);
+    if (error || !record)
+        return error;
+    error = embed_comm_team(record, args->collective, TEAM_IF_BUSY, host_max, &record->handle);
+    if (error)
+        return raise_error(args->comm, error);
+    remember(record);
+    *team = record->team;
     return MPI_SUCCESS;
 }
 
 bool comms_serve(const struct embed_args *args, int *error)
 {
-    bool fallback = false;
     if (!state.running)
         return false;
     strata_team *team = comms_cached_team(args->comm);
     *error = team ? MPI_SUCCESS : find_team(args, &team);
-    if (!team)
-        return *error;
-    *error = embed_run(team, args, 0, &fallback);
-    if (*error)
-        pmpi.Comm_call_errhandler(args->comm, *error);
-    return !fallback;
+    if (team)
+        *error = raise_error(args->comm, embed_run(team, args, 0));
+    return *error != EMBED_FALL_BACK;
 }
 
 int comms_free(MPI_Comm *comm, int (*host_free)(MPI_Comm *))

@@ -1,5 +1,4 @@
-/* The preload library's life: from MPI_Init to MPI_Finalize, and from a communicator to its team.
- */
+/* The preload library's state: Strata from MPI_Init to MPI_Finalize, and the teams of handles. */
 #ifndef PRELOAD_COMMS_H
 #define PRELOAD_COMMS_H
 

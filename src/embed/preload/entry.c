@@ -3,7 +3,7 @@
 
 #include "preload/comms.h"
 #include "shared/pmpi.h"
-#include "shared/world.h"
+#include "shared/report.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -46,6 +46,21 @@ static bool launched_first(void)
     return !rank || strcmp(rank, "0") == 0;
 }
 
+static bool saw_init;
+
+/* Nothing of this library runs in such a program until it ends. MPI_Initialized has one form in
+ * every ABI, and may be called after MPI_Finalize. */
+__attribute__((destructor)) static void say_if_bypassed(void)
+{
+    int (*initialized)(int *), started = 0;
+    void *symbol = saw_init ? NULL : dlsym(RTLD_DEFAULT, "PMPI_Initialized");
+    memcpy(&initialized, &symbol, sizeof initialized);
+    if (symbol && initialized(&started) == MPI_SUCCESS && started && launched_first())
+        embed_say("served no collective: the program started MPI through PMPI_Init, "
+                  "as Open MPI's Fortran bindings, MPICH's mpi_f08 and profiling libraries do; "
+                  "under Open MPI 4.1, use the coll component");
+}
+
 static void start(void)
 {
     static const struct abi {
@@ -57,6 +72,7 @@ static void start(void)
 #else
     const struct abi *ours = &abis[1], *other = &abis[0];
 #endif
+    saw_init = true;
     if (host_has(ours->symbol))
         comms_start();
     else if (launched_first() && host_has(other->symbol))

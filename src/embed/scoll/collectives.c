@@ -1,9 +1,9 @@
-/* OpenSHMEM's collectives as Strata's. Strata needs neither pSync nor pWrk, and leaves both alone.
- */
+/* OpenSHMEM's collectives as Strata's, which need neither pSync nor pWrk and leave both alone. */
 #include "scoll/scoll.h"
 
 #include "oshmem/mca/spml/spml.h"
 #include "oshmem/op/op.h"
+#include "shared/call.h"
 #include "shared/types.h"
 
 /* A handler finds its module in the group, so the previous one is put there while it runs. */
@@ -18,64 +18,45 @@
 /* For calls whose size the members do not share, or that have none. */
 #define ANY_SIZE SIZE_MAX
 
-/* OpenSHMEM's collectives return nothing, so the program would go on with wrong data. */
-static _Noreturn void end_job(const char *cause)
-{
-    embed_say("%s", cause);
-    oshmem_shmem_abort(EXIT_FAILURE);
-    _Exit(EXIT_FAILURE);
-}
-
-static void make_team(scoll_module *module, const oshmem_group_t *group)
+/* No two threads use one active set at once, so the tag need tell nothing apart. */
+static void make_team(struct embed_comm *set, const oshmem_group_t *group)
 {
     _Static_assert(sizeof *group->proc_vpids == sizeof(int), "a PE's number is its world rank");
-    const int *members = (const int *)group->proc_vpids;
-    if (group->proc_count == strata_team_size(embed_world())) {
-        module->team = embed_world();
-        return;
-    }
-    /* An active set is its start, stride and size, and no two threads use one at once. */
-    uint64_t tag = (uint64_t)members[0] << 37 | (uint64_t)group->proc_count << 5 |
-                   (uint64_t)__builtin_ctz((unsigned)(members[1] - members[0]));
-    strata_status status =
-        strata_team_create(embed_world(), members, group->proc_count, tag, NULL, &module->team);
-    if (status == STRATA_ERR_PEER_DIED || status == STRATA_ERR_TIMEOUT)
-        end_job(strata_last_error());
-    module->refused = status != STRATA_OK;
-    if (module->refused && group->my_pe == members[0])
-        embed_say("OpenSHMEM serves an active set of %d PEs itself: %s", group->proc_count,
-                  strata_last_error());
+    if (group->proc_count == strata_team_size(embed_job.world))
+        set->team = embed_job.world;
+    else
+        embed_comm_create(set, (const int *)group->proc_vpids, group->proc_count, 0);
 }
 
-static enum embed_reason find_team(scoll_module *module, const oshmem_group_t *group, size_t bytes)
+/* Returns what embed_run would. */
+static int run(struct embed_comm *set, const oshmem_group_t *group, size_t bytes,
+               const strata_call *call)
 {
-    if (!embed_world())
-        return EMBED_NOT_STARTED;
+    if (!embed_job.world)
+        return embed_fall_back(call->collective, embed_job.absent);
     if (bytes < component_parameters.min_bytes)
-        return EMBED_SMALL;
-    if (!module->team && !module->refused)
-        make_team(module, group);
-    return module->refused ? EMBED_NO_TEAM : EMBED_SERVED;
+        return embed_fall_back(call->collective, EMBED_SMALL);
+    if (embed_comm_is_new(set))
+        make_team(set, group);
+    if (!set->team)
+        return set->error ? set->error : embed_fall_back(call->collective, set->refused);
+    double started = embed_stats_clock();
+    strata_status status = strata_run(set->team, call);
+    if (status != STRATA_OK)
+        return embed_refusal(call->collective, status);
+    if (embed_stats_on)
+        embed_stats_served(call->collective, strata_team_algorithm(set->team), started);
+    return MPI_SUCCESS;
 }
 
 /* False, on every member, if the previous module is to serve the call. */
 static bool serve(scoll_module *module, const oshmem_group_t *group, size_t bytes,
                   const strata_call *call)
 {
-    enum embed_reason reason = find_team(module, group, bytes);
-    if (reason == EMBED_SERVED) {
-        double started = embed_stats_clock();
-        strata_status status = strata_run(module->team, call);
-        if (status == STRATA_OK && embed_stats_on)
-            embed_stats_served(call->collective, strata_team_algorithm(module->team), started);
-        if (status == STRATA_OK)
-            return true;
-        if (status != STRATA_ERR_UNSUPPORTED)
-            end_job(strata_last_error());
-        reason = EMBED_UNSUPPORTED;
-    }
-    embed_stats_fallback(call->collective, reason);
-    return false;
+    int error = run(&module->set, group, bytes, call);
+    if (error && error != EMBED_FALL_BACK)
+        scoll_end_job();
+    return !error;
 }
 
 static int barrier(oshmem_group_t *group, long *sync, int algorithm)
@@ -107,9 +88,10 @@ static int collect(oshmem_group_t *group, void *target, const void *source, size
                    long *sync, bool equal_sizes, int algorithm)
 {
     scoll_module *module = (scoll_module *)group->g_scoll.scoll_collect_module;
-    strata_call call =
-        STRATA_CALL(equal_sizes ? STRATA_ALLGATHER : STRATA_COLLECT, .type = STRATA_BYTE,
-                    .in = source, .out = target, .count = bytes, .capacity = PTRDIFF_MAX);
+    /* The target has room for whatever comes, and may be null if nothing does. */
+    strata_call call = STRATA_CALL(equal_sizes ? STRATA_ALLGATHER : STRATA_COLLECT,
+                                   .type = STRATA_BYTE, .in = source, .out = target, .count = bytes,
+                                   .capacity = target ? PTRDIFF_MAX : 0);
     if (serve(module, group, equal_sizes ? bytes : ANY_SIZE, &call))
         return OSHMEM_SUCCESS;
     FALL_BACK(collect, target, source, bytes, sync, equal_sizes, algorithm);
@@ -142,7 +124,7 @@ static int reduce(oshmem_group_t *group, oshmem_op_t *op, void *target, const vo
     strata_call call = STRATA_CALL(STRATA_ALLREDUCE, .type = type_of(op), .op = ops[op->op],
                                    .in = source, .out = target, .count = bytes / op->dt_size);
     if (!call.type)
-        embed_stats_fallback(call.collective, EMBED_TYPE);
+        embed_fall_back(call.collective, EMBED_TYPE);
     else if (serve(module, group, bytes, &call))
         return OSHMEM_SUCCESS;
     FALL_BACK(reduce, op, target, source, bytes, sync, work, algorithm);
@@ -163,8 +145,10 @@ static char *staging(ptrdiff_t stride, size_t bytes)
     if (stride == 1 || bytes == 0)
         return NULL;
     char *staged = malloc(bytes);
-    if (!staged)
-        end_job("out of memory for a strided alltoall");
+    if (!staged) {
+        embed_no_memory("a strided alltoall");
+        scoll_end_job();
+    }
     return staged;
 }
 

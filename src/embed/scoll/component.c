@@ -5,11 +5,16 @@
 
 static bool started;
 
+void scoll_end_job(void)
+{
+    oshmem_shmem_abort(EXIT_FAILURE);
+    _Exit(EXIT_FAILURE);
+}
+
 static void module_construct(scoll_module *module)
 {
     module->previous = (mca_scoll_base_group_scoll_t){0};
-    module->team = NULL;
-    module->refused = false;
+    module->set = (struct embed_comm){0};
 }
 
 static bool retain(mca_scoll_base_module_t *module)
@@ -27,8 +32,7 @@ static void release(mca_scoll_base_module_t *module)
 
 static void module_destruct(scoll_module *module)
 {
-    if (embed_world() && module->team != embed_world())
-        strata_team_free(module->team);
+    embed_comm_release(&module->set);
 #define RELEASE(name) release(module->previous.scoll_##name##_module);
     EACH_HANDLER(RELEASE)
 }
@@ -54,9 +58,8 @@ static mca_scoll_base_module_t *query(oshmem_group_t *group, int *priority)
         return NULL;
     scoll_module *module = OBJ_NEW(scoll_module);
     if (!module) {
-        embed_say("out of memory");
-        oshmem_shmem_abort(EXIT_FAILURE); /* the other members will wait for this one */
-        return NULL;
+        embed_no_memory("a module");
+        scoll_end_job(); /* the other members would wait for this one */
     }
     module->super.scoll_module_enable = module_enable;
     *priority = component_parameters.priority;
@@ -76,7 +79,7 @@ static int start(bool progress_threads, bool threads)
 static int stop(void)
 {
     if (started)
-        embed_stop();
+        embed_stop(); /* shmem_finalize's barrier has found any mismatch */
     started = false;
     return OSHMEM_SUCCESS;
 }

@@ -3,16 +3,19 @@
 #ifndef EMBED_SCOLL_H
 #define EMBED_SCOLL_H
 
-#include "coll/mca.h"
+#include "mca/mca.h"
 
 #include "oshmem/proc/proc.h"
 
 typedef struct scoll_module {
     mca_scoll_base_module_t super;
     mca_scoll_base_group_scoll_t previous; /* the handlers that this module replaced */
-    strata_team *team;
-    bool refused; /* its team could not be made */
+    struct embed_comm set;                 /* it has no handle */
 } scoll_module;
+
+/* Follows an error that has been printed. OpenSHMEM's collectives return nothing, so the program
+ * would go on with wrong data. */
+_Noreturn void scoll_end_job(void);
 
 /* Fills in the collectives of a new module. */
 void scoll_set_handlers(mca_scoll_base_module_t *module);

@@ -1,7 +1,7 @@
 #include "shared/call.h"
 
+#include "shared/report.h"
 #include "shared/types.h"
-#include "shared/world.h"
 
 #include <stdlib.h>
 
@@ -36,16 +36,21 @@ struct builder {
     struct embed_call *call;
     const struct embed_args *args;
     const struct form *form;
-    int rank, ranks, error;
+    int rank, ranks;
+    /* The packed bytes of one block, or of all the blocks of a v-form. SIZE_MAX unless every rank
+     * knows them. */
+    size_t shared_bytes;
+    enum embed_reason fallback;
+    int error;
 };
 
-static bool failed(const struct builder *b) { return b->error || b->call->fallback; }
+static bool failed(const struct builder *b) { return b->error || b->fallback; }
 
 /* The host knows best which error class its users expect, and reports it without communicating. */
 static void require(struct builder *b, bool valid)
 {
     if (!valid && !failed(b))
-        b->call->fallback = EMBED_BAD_ARGUMENT;
+        b->fallback = EMBED_BAD_ARGUMENT;
 }
 
 static void *allocate(struct builder *b, size_t bytes)
@@ -125,6 +130,7 @@ static char *bind_side(struct builder *b, struct embed_side *side,
         side->block_bytes = product(b, buffer->count, unit);
         total = product(b, side->blocks, side->block_bytes);
     }
+    side->total_bytes = total;
     require(b, buffer->base != MPI_IN_PLACE);
     require(b, !total || (typed && (shape != VARIED || buffer->displacements)));
     if (failed(b) || !total)
@@ -211,6 +217,10 @@ static void bind_movement(struct builder *b)
     call->in_offsets = in->offsets;
     call->out_counts = out->bytes;
     call->out_offsets = out->offsets;
+    if (args->collective == STRATA_ALLGATHERV)
+        b->shared_bytes = out->total_bytes;
+    else if (form->recv && form->send != VARIED && form->recv != VARIED)
+        b->shared_bytes = call->count;
 }
 
 /* Strata reads and writes whole structs, so it gets copies of the user's. */
@@ -233,7 +243,7 @@ static void bind_reduction(struct builder *b)
     call->op = op->op;
     call->type = type->reduces_as ? type->reduces_as : type->padded_pair;
     if (!call->type || !embed_op_takes(op, type)) {
-        b->call->fallback = op->op ? EMBED_TYPE : EMBED_USER_OP;
+        b->fallback = op->op ? EMBED_TYPE : EMBED_USER_OP;
         return;
     }
 
@@ -246,7 +256,7 @@ static void bind_reduction(struct builder *b)
         results = call->count = product(b, args->recv.count, 1);
         inputs = product(b, b->form->send == ALIKE ? b->ranks : 1, results);
     }
-    b->call->shared_bytes = (in->bytes ? inputs : results) * strata_type_size(call->type);
+    b->shared_bytes = (in->bytes ? inputs : results) * strata_type_size(call->type);
 
     bool away = b->form->root_receives && b->rank != args->root;
     bool in_place = args->send.base == MPI_IN_PLACE;
@@ -265,49 +275,34 @@ static void bind_reduction(struct builder *b)
     }
 }
 
-static size_t shared_movement_bytes(const struct builder *b)
-{
-    const struct embed_call *call = b->call;
-    size_t total = 0;
-    if (call->call.collective != STRATA_ALLGATHERV)
-        return !b->form->recv || b->form->send == VARIED || b->form->recv == VARIED
-                   ? SIZE_MAX
-                   : call->call.count;
-    for (int block = 0; block < b->ranks; block++)
-        total += stage_block_bytes(&call->out, block);
-    return total;
-}
-
-int embed_call_init(struct embed_call *call, const struct embed_args *args, int rank, int ranks)
+int embed_call_init(struct embed_call *call, const struct embed_args *args, int rank, int ranks,
+                    size_t min_bytes)
 {
     const struct form *form = &forms[args->collective];
-    struct builder b = {call, args, form, rank, ranks, 0};
-    *call = (struct embed_call){.call = STRATA_CALL(args->collective), .comm = args->comm};
+    struct builder b = {call, args, form, rank, ranks, .shared_bytes = SIZE_MAX};
+    *call = (struct embed_call){.call = STRATA_CALL(args->collective)};
     if (form->root_sends || form->root_receives || args->collective == STRATA_BROADCAST) {
         require(&b, args->root >= 0 && args->root < b.ranks);
         call->call.root = args->root;
     }
-    if (form->reduces) {
+    if (form->reduces)
         bind_reduction(&b);
-    } else {
+    else
         bind_movement(&b);
-        call->shared_bytes = shared_movement_bytes(&b);
-    }
+    if (!failed(&b) && b.shared_bytes < min_bytes)
+        b.fallback = EMBED_SMALL;
     if (failed(&b))
         embed_call_free(call);
-    return b.error;
+    return b.fallback ? embed_fall_back(args->collective, b.fallback) : b.error;
 }
 
 int embed_call_pack(const struct embed_call *call)
 {
-    int error = stage_pack(&call->in, call->comm);
-    return error ? error : stage_pack(&call->out, call->comm);
+    int error = stage_pack(&call->in);
+    return error ? error : stage_pack(&call->out);
 }
 
-int embed_call_unpack(const struct embed_call *call)
-{
-    return stage_unpack(&call->out, call->comm);
-}
+int embed_call_unpack(const struct embed_call *call) { return stage_unpack(&call->out); }
 
 static void free_side(struct embed_side *side)
 {
@@ -323,34 +318,26 @@ void embed_call_free(struct embed_call *call)
     free_side(&call->out);
 }
 
-static int run_staged(strata_team *team, struct embed_call *call)
+int embed_refusal(strata_collective collective, strata_status status)
 {
-    int error = embed_call_pack(call);
-    if (error)
-        return error;
-    strata_status status = strata_run(team, &call->call);
-    if (status == STRATA_ERR_UNSUPPORTED) {
-        call->fallback = EMBED_UNSUPPORTED;
-        return MPI_SUCCESS;
-    }
-    return status ? embed_error(status) : embed_call_unpack(call);
+    return status == STRATA_ERR_UNSUPPORTED ? embed_fall_back(collective, EMBED_UNSUPPORTED)
+                                            : embed_error(status);
 }
 
-int embed_run(strata_team *team, const struct embed_args *args, size_t minimum_bytes,
-              bool *fallback)
+int embed_run(strata_team *team, const struct embed_args *args, size_t min_bytes)
 {
     double started = embed_stats_clock();
     struct embed_call call;
-    int error = embed_call_init(&call, args, strata_team_rank(team), strata_team_size(team));
-    if (!error && !call.fallback && embed_call_bytes(&call) < minimum_bytes)
-        call.fallback = EMBED_SMALL;
-    if (!error && !call.fallback)
-        error = run_staged(team, &call);
+    int error =
+        embed_call_init(&call, args, strata_team_rank(team), strata_team_size(team), min_bytes);
+    if (!error)
+        error = embed_call_pack(&call);
+    if (!error) {
+        strata_status status = strata_run(team, &call.call);
+        error = status ? embed_refusal(args->collective, status) : embed_call_unpack(&call);
+    }
     embed_call_free(&call);
-    *fallback = call.fallback;
-    if (call.fallback)
-        embed_stats_fallback(args->collective, call.fallback);
-    else if (!error && embed_stats_on)
+    if (!error && embed_stats_on)
         embed_stats_served(args->collective, strata_team_algorithm(team), started);
     return error;
 }

@@ -36,29 +36,26 @@ struct embed_args {
 };
 
 /* It may be moved, and keeps no pointer to the arguments or their arrays. It does use their
- * datatypes and communicator: a host whose calls outlive the MPI call must retain those. */
+ * datatypes: a host whose calls outlive the MPI call must retain those. */
 struct embed_call {
     strata_call call;
-    enum embed_reason fallback; /* if not 0, the host is to serve the call */
-    MPI_Comm comm;
-    size_t shared_bytes;
     struct embed_side in, out;
 };
 
-/* These return an MPI error class, having printed the cause, and call no error handler.
- * After an error or a fallback from embed_call_init there is nothing to free. Init is local and
- * reads no buffer. In a legal program, all ranks get the same `fallback`. */
-int embed_call_init(struct embed_call *call, const struct embed_args *args, int rank, int ranks);
+/* These return an MPI error, having printed the cause, and call no error handler.
+ *
+ * Init is local and reads no buffer. It may return EMBED_FALL_BACK, as it does if all ranks know
+ * the call to be smaller than `min_bytes`. Unless it succeeds, there is nothing to free. */
+int embed_call_init(struct embed_call *call, const struct embed_args *args, int rank, int ranks,
+                    size_t min_bytes);
 int embed_call_pack(const struct embed_call *call);
 int embed_call_unpack(const struct embed_call *call);
 void embed_call_free(struct embed_call *call);
 
-/* The packed bytes of one block, which all ranks agree on. SIZE_MAX for a barrier, and for
- * gatherv, scatterv and alltoallv, where no size is known to all; the sum for other v-forms. */
-static inline size_t embed_call_bytes(const struct embed_call *call) { return call->shared_bytes; }
+/* What a host makes of a status other than STRATA_OK: EMBED_FALL_BACK or an MPI error class. */
+int embed_refusal(strata_collective collective, strata_status status);
 
-/* A whole blocking call, with its statistics. If it sets *fallback, nothing has been touched. */
-int embed_run(strata_team *team, const struct embed_args *args, size_t minimum_bytes,
-              bool *fallback);
+/* A whole blocking call, with its statistics. It too may return EMBED_FALL_BACK. */
+int embed_run(strata_team *team, const struct embed_args *args, size_t min_bytes);
 
 #endif

@@ -33,7 +33,7 @@ void pmpi_load(void)
     PMPI_MPI3_FUNCTIONS(LOAD)
     PMPI_MPI4_FUNCTIONS(LOAD)
     pmpi.world = MPI_COMM_WORLD;
-    pmpi.self = MPI_COMM_SELF;
+    pmpi.self = pmpi.packing = MPI_COMM_SELF;
     pmpi.no_comm = MPI_COMM_NULL;
     pmpi.no_type = MPI_DATATYPE_NULL;
 }

@@ -1,6 +1,7 @@
 #include "shared/stage.h"
 
 #include "shared/pmpi.h"
+#include "shared/report.h"
 #include "shared/types.h"
 
 #include <limits.h>
@@ -157,16 +158,19 @@ static int copy_huge(const struct run *run)
     return error;
 }
 
-static int copy_by_host(const struct run *run, MPI_Comm comm)
+/* Between processes of one architecture, MPI packs the bare bytes with no header. */
+static int copy_by_host(const struct run *run)
 {
     int position = 0, bytes = (int)run->bytes;
     if (run->packing)
-        return pmpi.Pack(run->user, run->count, run->type, run->packed, bytes, &position, comm);
-    return pmpi.Unpack(run->packed, bytes, &position, run->user, run->count, run->type, comm);
+        return pmpi.Pack(run->user, run->count, run->type, run->packed, bytes, &position,
+                         pmpi.packing);
+    return pmpi.Unpack(run->packed, bytes, &position, run->user, run->count, run->type,
+                       pmpi.packing);
 }
 
 /* MPICH's MPI_Pack refuses MPI_BOTTOM, so describe the same data from a real address. */
-static int copy_from_bottom(const struct run *run, MPI_Comm comm)
+static int copy_from_bottom(const struct run *run)
 {
     static char anchor;
     const MPI_Aint start = -(MPI_Aint)(uintptr_t)&anchor;
@@ -176,12 +180,12 @@ static int copy_from_bottom(const struct run *run, MPI_Comm comm)
     int error = commit_struct(1, &run->count, &start, &run->type, &shifted.type);
     if (error)
         return error;
-    error = copy_by_host(&shifted, comm);
+    error = copy_by_host(&shifted);
     pmpi.Type_free(&shifted.type);
     return error;
 }
 
-static int copy_elements(const struct embed_side *side, struct run run, size_t count, MPI_Comm comm)
+static int copy_elements(const struct embed_side *side, struct run run, size_t count)
 {
     size_t most = side->size > INT_MAX ? 1 : INT_MAX / side->size;
     int error = MPI_SUCCESS;
@@ -191,7 +195,7 @@ static int copy_elements(const struct embed_side *side, struct run run, size_t c
         if (run.bytes > INT_MAX)
             error = copy_huge(&run);
         else
-            error = run.user ? copy_by_host(&run, comm) : copy_from_bottom(&run, comm);
+            error = run.user ? copy_by_host(&run) : copy_from_bottom(&run);
         run.user = stage_address(run.user, run.count * side->extent);
         run.packed += run.bytes;
         count -= (size_t)run.count;
@@ -209,8 +213,7 @@ static void copy_pairs(const struct embed_side *side, char *to, const char *from
     }
 }
 
-static int copy_blocks(const struct embed_side *side, int first, int end, bool packing,
-                       MPI_Comm comm)
+static int copy_blocks(const struct embed_side *side, int first, int end, bool packing)
 {
     int error = MPI_SUCCESS;
     /* Evenly spaced blocks are one array. */
@@ -223,27 +226,32 @@ static int copy_blocks(const struct embed_side *side, int first, int end, bool p
                           .packed = side->staged + stage_block_offset(side, block),
                           .type = side->type,
                           .packing = packing};
-        error = copy_elements(side, run, count * (size_t)together, comm);
+        error = copy_elements(side, run, count * (size_t)together);
+    }
+    if (error) {
+        char cause[MPI_MAX_ERROR_STRING] = "";
+        pmpi.Error_string(error, cause, &(int){0});
+        embed_say("cannot %s a collective's data: %s", packing ? "pack" : "unpack", cause);
     }
     return error;
 }
 
-int stage_pack(const struct embed_side *side, MPI_Comm comm)
+int stage_pack(const struct embed_side *side)
 {
     if (!side->staged || side->pack_first == side->pack_end)
         return MPI_SUCCESS;
     if (!side->padded)
-        return copy_blocks(side, side->pack_first, side->pack_end, true, comm);
+        return copy_blocks(side, side->pack_first, side->pack_end, true);
     copy_pairs(side, side->staged, side->base);
     return MPI_SUCCESS;
 }
 
-int stage_unpack(const struct embed_side *side, MPI_Comm comm)
+int stage_unpack(const struct embed_side *side)
 {
     if (!side->staged || !side->unpack)
         return MPI_SUCCESS;
     if (!side->padded)
-        return copy_blocks(side, 0, side->blocks, false, comm);
+        return copy_blocks(side, 0, side->blocks, false);
     copy_pairs(side, side->base, side->staged);
     return MPI_SUCCESS;
 }

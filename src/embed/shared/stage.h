@@ -16,6 +16,7 @@ struct embed_side {
     bool plain;  /* an array of the type is its own packed form */
     bool padded; /* a pair to reduce: staged with its extent, but only its members are copied */
     int blocks;
+    size_t total_bytes;
     size_t block_bytes;       /* if all blocks are alike and evenly spaced */
     size_t *bytes, *offsets;  /* otherwise, as Strata is to see them, */
     MPI_Aint *displacements;  /* and in bytes from `base`; one allocation holds all three */
@@ -43,8 +44,8 @@ static inline size_t stage_block_offset(const struct embed_side *side, int block
 /* Sets `size`, `extent` and `plain` from `type`. False if that is no datatype. */
 bool stage_describe(struct embed_side *side);
 
-/* Each returns an MPI error code. */
-int stage_pack(const struct embed_side *side, MPI_Comm comm);
-int stage_unpack(const struct embed_side *side, MPI_Comm comm);
+/* Each returns an MPI error code, having printed the cause. */
+int stage_pack(const struct embed_side *side);
+int stage_unpack(const struct embed_side *side);
 
 #endif

@@ -1,12 +1,13 @@
 #include "shared/stats.h"
 
-#include "shared/world.h"
+#include "shared/report.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 enum { COLLECTIVES = STRATA_REDUCE_SCATTERV + 1, MOST_NAMES = 24, LIST_BYTES = 800 };
@@ -41,10 +42,18 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool embed_stats_on;
 
+static bool means_on(const char *text)
+{
+    char word[8];
+    return text && sscanf(text, " %7s", word) == 1 &&
+           (!strcmp(word, "1") || !strcasecmp(word, "true") || !strcasecmp(word, "yes") ||
+            !strcasecmp(word, "on"));
+}
+
 /* Read here, not from the world, because a job in which Strata did not start reports too. */
 void embed_stats_start(int world_rank)
 {
-    embed_stats_on = world_rank == 0 && embed_is_true(getenv("STRATA_STATS"));
+    embed_stats_on = world_rank == 0 && means_on(getenv("STRATA_STATS"));
 }
 
 double embed_stats_clock(void)
@@ -79,16 +88,17 @@ void embed_stats_served(strata_collective collective, const char *algorithm, dou
     pthread_mutex_unlock(&lock);
 }
 
-void embed_stats_fallback(strata_collective collective, enum embed_reason reason)
+int embed_fall_back(strata_collective collective, enum embed_reason reason)
 {
-    if (!embed_stats_on)
-        return;
-    pthread_mutex_lock(&lock);
-    count(&records[collective].fallback, reason_names[reason]);
-    pthread_mutex_unlock(&lock);
+    if (embed_stats_on) {
+        pthread_mutex_lock(&lock);
+        count(&records[collective].fallback, reason_names[reason]);
+        pthread_mutex_unlock(&lock);
+    }
+    return EMBED_FALL_BACK;
 }
 
-/* Writes " LABEL=name:calls,name:calls", or nothing for an empty tally. */
+/* Writes the label and "name:calls,name:calls", or nothing for an empty tally. */
 static const char *list(const struct tally *tally, const char *label, char text[LIST_BYTES])
 {
     int used = 0;

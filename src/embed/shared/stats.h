@@ -2,11 +2,11 @@
 #ifndef EMBED_STATS_H
 #define EMBED_STATS_H
 
+#include <limits.h>
 #include <strata.h>
 
 enum embed_reason {
-    EMBED_SERVED,
-    EMBED_NOT_STARTED,
+    EMBED_NOT_STARTED = 1,
     EMBED_GPU,
     EMBED_INTERCOMMUNICATOR,
     EMBED_OUTSIDE_WORLD,
@@ -21,14 +21,19 @@ enum embed_reason {
     EMBED_REASONS
 };
 
-/* Whether this rank keeps statistics. When it does not, the functions below do nothing. */
+/* Returned in place of an MPI error class: the host is to serve the call, and nothing has been
+ * touched. In a legal program, all ranks get it or none. */
+enum { EMBED_FALL_BACK = INT_MIN };
+
+/* Whether this rank keeps statistics. Any thread may add to them. */
 extern bool embed_stats_on;
 
-/* The time at which a call starts. All three may be called from any thread. */
+/* Counts a call as the host's, and returns EMBED_FALL_BACK. */
+int embed_fall_back(strata_collective collective, enum embed_reason reason);
+
+/* Counts a call as Strata's. `started` is what embed_stats_clock gave when it began. */
 double embed_stats_clock(void);
-/* `algorithm` is from strata_team_algorithm, asked just after the call was run or posted. */
 void embed_stats_served(strata_collective collective, const char *algorithm, double started);
-void embed_stats_fallback(strata_collective collective, enum embed_reason reason);
 
 /* embed_start and embed_stop call these. */
 void embed_stats_start(int world_rank);

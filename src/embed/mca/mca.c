@@ -1,4 +1,4 @@
-#include "coll/mca.h"
+#include "mca/mca.h"
 
 #include "ompi/datatype/ompi_datatype.h"
 #include "ompi/mca/coll/base/coll_base_functions.h"
@@ -84,8 +84,10 @@ void component_start(ompi_communicator_t *world, bool threads)
     host.context = world;
     host.allgather = allgather;
     host.progress = progress;
-    /* Other components round differently, so no size may send a reduction to them. */
-    if (embed_start(&host, threads, component_max) && embed_reproducible())
-        component_parameters.min_bytes = 0;
+    pmpi_load();
     pmpi.Type_get_envelope = get_envelope;
+    embed_start(&host, threads, component_max);
+    /* Other components round differently, so no size may send a reduction to them. */
+    if (embed_job.reproducible)
+        component_parameters.min_bytes = 0;
 }

@@ -5,7 +5,8 @@
 #include "ompi_config.h"
 
 #include "ompi/communicator/communicator.h"
-#include "shared/world.h"
+#include "shared/comm.h"
+#include "shared/report.h"
 
 struct component_parameters {
     int priority;
