@@ -2,7 +2,8 @@
 program collectives
   use mpi
   implicit none
-  integer :: rank, ranks, half, error, i, total, best(2)
+  integer :: rank, ranks, error, i, total, best(2)
+  integer :: half
   integer, allocatable :: everyone(:)
   double precision :: value
   logical :: all_even

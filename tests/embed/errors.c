@@ -1,7 +1,12 @@
 /* Scenarios in which a call must fail, and tell the communicator's handler once. */
 #include "scenario.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int handled;
@@ -12,7 +17,7 @@ static void count_error(MPI_Comm *comm, int *error, ...)
     handled++;
 }
 
-static MPI_Comm counting_communicator(void)
+static MPI_Comm new_counting_communicator(void)
 {
     MPI_Comm comm;
     MPI_Errhandler handler;
@@ -20,6 +25,13 @@ static MPI_Comm counting_communicator(void)
     MPI_Comm_create_errhandler(count_error, &handler);
     MPI_Comm_set_errhandler(comm, handler);
     MPI_Errhandler_free(&handler);
+    return comm;
+}
+
+/* The world's handler stays fatal, so an error that goes to the wrong communicator ends the job. */
+static MPI_Comm counting_communicator(void)
+{
+    MPI_Comm comm = new_counting_communicator();
     warm_up(comm);
     return comm;
 }
@@ -60,14 +72,33 @@ static void bad_arguments(void)
     MPI_Comm_free(&comm);
 }
 
-/* The communicator stays failed, and the world goes on. */
+static int reduce_blocking(double *data, int count, MPI_Op op, MPI_Comm comm)
+{
+    return MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_DOUBLE, op, comm);
+}
+
+int (*reduce_in_place)(double *, int, MPI_Op, MPI_Comm) = reduce_blocking;
+
 static void mismatch(void)
 {
     enum { MOST = 40000 };
-    MPI_Comm comm = counting_communicator();
     double *data = zeroed(MOST, sizeof *data);
-    class_of_handled(MPI_Allreduce(MPI_IN_PLACE, data, rank ? MOST : 3, MPI_DOUBLE, MPI_SUM, comm));
-    class_of_handled(MPI_Barrier(comm));
+    MPI_Comm comm = counting_communicator();
+    int error = reduce_in_place(data, rank ? MOST : 3, MPI_SUM, comm);
+    EXPECT(class_of_handled(error) == MPI_ERR_NOT_SAME);
+    MPI_Comm_free(&comm);
+
+    comm = counting_communicator();
+    error = reduce_in_place(data, 1, rank ? MPI_SUM : MPI_MAX, comm);
+    EXPECT(class_of_handled(error) == MPI_ERR_NOT_SAME);
+    MPI_Comm_free(&comm);
+
+    comm = counting_communicator();
+    error = rank ? reduce_blocking(data, 1, MPI_SUM, comm) : MPI_Barrier(comm);
+    EXPECT(class_of_handled(error) == MPI_ERR_NOT_SAME);
+
+    /* The communicator stays failed, and the world goes on. */
+    EXPECT(class_of_handled(reduce_in_place(data, 1, MPI_SUM, comm)) == MPI_ERR_NOT_SAME);
     MPI_Comm_free(&comm);
     warm_up(WORLD);
     free(data);
@@ -75,26 +106,123 @@ static void mismatch(void)
 
 static void fatal_mismatch(void)
 {
-    int value = 1;
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, rank ? MPI_SUM : MPI_MAX, WORLD);
+    reduce_blocking(&(double){1}, 1, rank ? MPI_SUM : MPI_MAX, WORLD);
     EXPECT(!"the default handler ends the job");
 }
 
-/* The host cannot finalize without the dead rank, so the survivors just leave. */
-static void dead_peer(void)
+/* No rank waits for another, so only MPI_Finalize can find this. */
+static void two_roots(void) { MPI_Bcast(&(int){rank}, 1, MPI_INT, rank, WORLD); }
+
+/* The tests keep the job's output in this file. */
+static bool job_has_said(const char *text)
+{
+    char line[1024];
+    bool found = false;
+    FILE *output = fopen("log", "r");
+    EXPECT(output);
+    while (!found && fgets(line, sizeof line, output))
+        found = strstr(line, text);
+    fclose(output);
+    return found;
+}
+
+/* Rank 1 comes only when the others have complained, and then all is well. */
+static void stall(void)
 {
     MPI_Comm comm = counting_communicator();
-    PMPI_Barrier(WORLD);
-    if (rank == ranks - 1) {
-        usleep(200000);
-        raise(SIGKILL);
+    double data[] = {1, 2};
+    while (rank == 1 && !job_has_said("allreduce(2 x float64, sum), has waited"))
+        usleep(20000);
+    EXPECT(reduce_in_place(data, 2, MPI_SUM, comm) == MPI_SUCCESS);
+    EXPECT(data[0] == ranks && data[1] == 2 * ranks && handled == 0);
+    MPI_Comm_free(&comm);
+}
+
+static void hear_from_others(void)
+{
+    for (int i = 1; i < ranks; i++)
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Rank 1 never makes the call, but waits to hear that all the others have given up. */
+static void timeout(void)
+{
+    MPI_Comm comm = counting_communicator();
+    if (rank != 1) {
+        EXPECT(class_of_handled(reduce_in_place(&(double){1}, 1, MPI_SUM, comm)) == MPI_ERR_OTHER);
+        MPI_Sendrecv(NULL, 0, MPI_INT, 1, 0, NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    } else {
+        hear_from_others();
+        for (int i = 1; i < ranks; i++)
+            MPI_Send(NULL, 0, MPI_INT, (rank + i) % ranks, 0, WORLD);
     }
-    class_of_handled(MPI_Barrier(comm));
+    MPI_Comm_free(&comm);
+    warm_up(WORLD);
+}
+
+/* The host cannot finalize without the dead rank, so the survivors just leave. */
+static void survive(int error, MPI_Comm comm)
+{
+    EXPECT(class_of_handled(error) == MPI_ERR_OTHER);
+    EXPECT(class_of_handled(MPI_Barrier(comm)) == MPI_ERR_OTHER);
     fprintf(stderr, "rank %d survived\n", rank);
     _Exit(0);
 }
 
+static void dead_peer(void)
+{
+    MPI_Comm comm = counting_communicator();
+    if (rank == ranks - 1) {
+        hear_from_others();
+        raise(SIGKILL);
+    }
+    MPI_Send(NULL, 0, MPI_INT, ranks - 1, 0, WORLD);
+    survive(reduce_in_place(&(double){1}, 1, MPI_SUM, comm), comm);
+}
+
+/* A node's first member makes the team's memory with this call, which is where faults go in. */
+static enum { WORKS, FAILS, KILLS } making_memory;
+
+int memfd_create(const char *name, unsigned flags)
+{
+    if (making_memory == KILLS)
+        raise(SIGKILL);
+    if (making_memory == FAILS) {
+        errno = ENOMEM;
+        return -1;
+    }
+    return (int)syscall(SYS_memfd_create, name, flags);
+}
+
+static void no_memory_for_team(void)
+{
+    MPI_Comm comm = new_counting_communicator();
+    making_memory = rank == 0 ? FAILS : WORKS;
+    warm_up(comm);
+    making_memory = WORKS;
+    EXPECT(handled == 0);
+    MPI_Comm_free(&comm);
+}
+
+static void death_in_making_team(void)
+{
+    MPI_Comm comm = new_counting_communicator();
+    int error = MPI_SUCCESS;
+    making_memory = rank == 0 ? KILLS : WORKS;
+    for (int i = 0; i < 10 && !error; i++)
+        error = MPI_Barrier(comm);
+    survive(error, comm);
+}
+
 const struct scenario error_scenarios[] = {
-    {"bad-arguments", bad_arguments}, {"mismatch", mismatch}, {"fatal-mismatch", fatal_mismatch},
-    {"dead-peer", dead_peer},         {NULL, NULL},
+    {"bad-arguments", bad_arguments},
+    {"mismatch", mismatch},
+    {"fatal-mismatch", fatal_mismatch},
+    {"two-roots", two_roots},
+    {"stall", stall},
+    {"timeout", timeout},
+    {"dead-peer", dead_peer},
+    {"no-memory-for-team", no_memory_for_team},
+    {"death-in-making-team", death_in_making_team},
+    {NULL, NULL},
 };

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by tests of MPI jobs, which set $mpi and $hosts as for mpi-run. Enters a scratch folder.
 : "${mpi:?}" "${hosts:?}"
-mpi_run=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/mpi-run
+embed_tests=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
@@ -30,7 +30,7 @@ needs() {
 # Runs a job, keeping its output in `log` and its exit status in $status.
 attempt() {
   status=0
-  "$mpi_run" "$mpi" "$hosts" "$@" >log 2>&1 || status=$?
+  "$embed_tests/mpi-run" "$mpi" "$hosts" "$@" >log 2>&1 || status=$?
   cat log
   ((status != 77)) || exit 77
   ((status != 124)) || fail "the job hung"
@@ -40,6 +40,27 @@ attempt() {
 job() {
   attempt "$@"
   ((status == 0)) || fail "the job ended with status $status"
+}
+
+# Runs an OpenSHMEM program, keeping its output in `log`, and returns its exit status.
+shmem_job() {
+  local place=(-n "$hosts") status=0
+  # The symmetric heap's usual address lies in the sanitizer's shadow memory.
+  [[ ${SANITIZED:-} ]] && export OMPI_MCA_sshmem_base_start_address=0x200000000000
+  [[ $hosts == *+* ]] && place=(--hosts "$hosts")
+  "$embed_tests/../support/launch" --with oshrun "${place[@]}" "$@" >log 2>&1 || status=$?
+  cat log
+  ((status != 77)) || exit 77
+  ((status != 124)) || fail "the job hung"
+  return $status
+}
+
+use_components_in() {
+  local own
+  command -v ompi_info >/dev/null || skip "no ompi_info (Debian's openmpi-bin)"
+  own=$(env -u OMPI_MCA_mca_base_component_path ompi_info --path pkglibdir --parsable |
+    sed -n '1s/.*://p')
+  export OMPI_MCA_mca_base_component_path=$own:$1
 }
 
 says() { grep -Eq -- "$1" log || fail "no line matches: $1"; }

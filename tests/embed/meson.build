@@ -1,3 +1,5 @@
+test('example host', files('example-host'), args: example_host, suite: 'jobs', timeout: 120)
+
 # The differential test's generator and comparison. A host supplies issue().
 differential_sources = files('differential.c')
 scenario_sources = files('communicators.c', 'data.c', 'errors.c', 'scenarios.c')
@@ -29,7 +31,12 @@ preload_tests = [
   ['ci', 'scenarios', 'mpich4', '2', 'many'],
   ['ci', 'spawn', 'ompi4', '2'],
   ['ci', 'mismatch', 'mpich4', '2'],
+  ['ci', 'fatal-mismatch', 'ompi4', '2'],
+  ['ci', 'fatal-mismatch', 'mpich4', '2'],
+  ['ci', 'stall', 'mpich4', '2'],
+  ['ci', 'timeout', 'ompi4', '3'],
   ['ci', 'dead-peer', 'ompi4', '3'],
+  ['ci', 'failed-team', 'ompi4', '3'],
   ['ci', 'fortran', 'ompi4', '2'],
   ['ci', 'mpi4py', 'ompi4', '3'],
   ['ci', 'lammps', 'ompi4', '2+1'],
@@ -39,7 +46,11 @@ preload_tests = [
   ['extended', 'scenarios', 'mpich4', '2', 'huge'],
   ['extended', 'host-takes-over', 'ompi4', '2+1'],
   ['extended', 'mismatch', 'ompi4', '2+1'],
+  ['extended', 'stall', 'ompi4', '2+1'],
+  ['extended', 'timeout', 'ompi4', '2+1'],
   ['extended', 'dead-peer', 'ompi4', '2+1'],
+  ['extended', 'dead-peer', 'mpich4', '2'],
+  ['extended', 'failed-team', 'ompi4', '2+1'],
   ['extended', 'mpi4py', 'ompi4', '2+1'],
   ['extended', 'lammps', 'ompi4', '4'],
   ['extended', 'hpcc', 'ompi4', '2+2'],
@@ -52,10 +63,13 @@ foreach mpi : ['ompi5', 'mpich5', 'impi']
     ['extended', 'differential', mpi, '2+1', '800'],
     ['extended', 'threads', mpi, '2'],
     ['extended', 'mismatch', mpi, '2'],
+    ['extended', 'fatal-mismatch', mpi, '2'],
+    ['extended', 'timeout', mpi, '2'],
   ]
 endforeach
 
-preload_test_programs = [shared_library('cudart', 'gpu_runtime.c')]
+gpu_runtime = shared_library('cudart', 'gpu_runtime.c')
+preload_test_programs = [gpu_runtime]
 foreach abi, mpi : mpi_dependencies
   preload_test_programs += [
     preload_libraries[abi],
@@ -64,6 +78,7 @@ foreach abi, mpi : mpi_dependencies
       'scenarios-' + abi,
       scenario_sources,
       dependencies: [mpi, dependency('threads')],
+      export_dynamic: true,
     ),
   ]
 endforeach
@@ -89,3 +104,15 @@ foreach row : preload_tests
 endforeach
 
 subdir('component')
+
+hosts = preload_libraries.keys() + components.keys()
+if hosts.length() > 0 and get_option('b_sanitize') == 'none'
+  test(
+    'hosts installed',
+    files('installed'),
+    args: [meson.project_build_root(), hosts],
+    suite: ['ci', 'preload', 'component'],
+    is_parallel: false,
+    timeout: 240,
+  )
+endif

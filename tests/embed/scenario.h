@@ -20,4 +20,7 @@ extern int rank, ranks;
 /* Makes checked calls until the communicator has its team and its calls take the straight path. */
 void warm_up(MPI_Comm comm);
 
+/* The call that the scenarios of errors make fail. A scenario may choose another calling form. */
+extern int (*reduce_in_place)(double *data, int count, MPI_Op op, MPI_Comm comm);
+
 #endif

@@ -5,6 +5,7 @@
 #include <shmem.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_PES = 8, LARGE = 20000, ROOM = 3 * MAX_PES * LARGE, UNTOUCHED = -1 };
 
@@ -137,6 +138,20 @@ static void every_reduction(const struct set *set)
     CHECK_ARITHMETIC(complexd, double complex, 1 + I);
 }
 
+/* OpenSHMEM allows null buffers where there are no elements. */
+static void null_buffers(const struct set *set)
+{
+    shmem_broadcast64(NULL, NULL, 0, 0, ON(set), SYNC);
+    barrier(set);
+    shmem_fcollect64(NULL, NULL, 0, ON(set), SYNC);
+    barrier(set);
+    shmem_collect64(NULL, NULL, 0, ON(set), SYNC);
+    barrier(set);
+    shmem_alltoall64(NULL, NULL, 0, ON(set), SYNC);
+    barrier(set);
+    shmem_long_sum_to_all(NULL, NULL, 0, ON(set), work, SYNC);
+}
+
 static void every_collective(const struct set *set, long count)
 {
     check_doing("%ld elements on %d PEs from %d, %d apart", count, set->size, set->start,
@@ -155,6 +170,7 @@ static void run_on(struct set set)
     int distance = shmem_my_pe() - set.start;
     set.me = distance >> set.log_stride;
     if (distance >= 0 && distance % (1 << set.log_stride) == 0 && set.me < set.size) {
+        null_buffers(&set);
         every_collective(&set, 0);
         every_collective(&set, 3);
         if (set.start == 0)
@@ -170,6 +186,14 @@ static void mismatch(void)
 {
     (shmem_my_pe() ? shmem_long_sum_to_all : shmem_long_max_to_all)(target, source, 1, 0, 0,
                                                                     shmem_n_pes(), work, SYNC);
+    puts("went on");
+}
+
+static void straggler(void)
+{
+    while (shmem_my_pe() == 1)
+        pause();
+    shmem_long_sum_to_all(target, source, 1, 0, 0, shmem_n_pes(), work, SYNC);
     puts("went on");
 }
 
@@ -189,6 +213,8 @@ int main(int argc, char **argv)
     work = shmem_malloc(ROOM * sizeof(long));
     if (argc > 1 && strcmp(argv[1], "mismatch") == 0)
         mismatch();
+    if (argc > 1 && strcmp(argv[1], "straggler") == 0)
+        straggler();
 
     for (int start = 0; start < pes; start++) {
         for (int log_stride = 0; 1 << log_stride < pes; log_stride++) {

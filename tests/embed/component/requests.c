@@ -28,19 +28,6 @@ static void wait_for(MPI_Request *request)
     EXPECT(MPI_Wait(request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
 }
 
-/* These two make rank 1 wait until rank 0 has got to the same place. */
-static void rank_1_waits(void)
-{
-    if (rank == 1)
-        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
-}
-
-static void rank_0_signals(void)
-{
-    if (rank == 0)
-        MPI_Ssend(NULL, 0, MPI_INT, 1, 0, WORLD);
-}
-
 static void persistent_gather(void)
 {
     int mine = -1;
@@ -100,18 +87,21 @@ static void many_outstanding(void)
     MPI_Comm_free(&comms[1]);
 }
 
+/* Rank 1 posts nothing until rank 0 has posted all. */
 static void posting_never_waits(void)
 {
     enum { CALLS = 20 };
     MPI_Comm comm = new_comm();
     MPI_Request requests[CALLS];
     double sums[CALLS];
-    rank_1_waits();
+    if (rank == 1)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
     for (int i = 0; i < CALLS; i++) {
         sums[i] = i + rank + 1;
         MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_DOUBLE, MPI_SUM, comm, &requests[i]);
     }
-    rank_0_signals();
+    if (rank == 0)
+        MPI_Ssend(NULL, 0, MPI_INT, 1, 0, WORLD);
     warm_up(comm);
     MPI_Waitall(CALLS, requests, MPI_STATUSES_IGNORE);
     for (int i = 0; i < CALLS; i++)
@@ -241,59 +231,30 @@ static void same_bits(void)
     }
 }
 
-static MPI_Comm failed_comm;
-
-static void note_failure(MPI_Comm *comm, int *error, ...)
+static int reduce_nonblocking(double *data, int count, MPI_Op op, MPI_Comm comm)
 {
-    EXPECT(*error != MPI_SUCCESS);
-    failed_comm = *comm;
+    MPI_Request request;
+    int error = MPI_Iallreduce(MPI_IN_PLACE, data, count, MPI_DOUBLE, op, comm, &request);
+    return error ? error : MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* The world's handler is fatal, so an error that goes to the wrong communicator ends the job. */
-static void mismatches(void)
+static int reduce_persistent(double *data, int count, MPI_Op op, MPI_Comm comm)
 {
-    MPI_Errhandler handler;
-    MPI_Comm_create_errhandler(note_failure, &handler);
-    for (int form = 0; form < 3; form++) {
-        MPI_Comm comm = comm_with_team();
-        MPI_Comm_set_errhandler(comm, handler);
-        int in[2] = {0}, out[2];
-        int count = rank == 0 ? 1 : 2;
-        int error;
-        MPI_Request request;
-        failed_comm = MPI_COMM_NULL;
-        if (form == 0) {
-            error = MPI_Allreduce(in, out, count, MPI_INT, MPI_SUM, comm);
-        } else if (form == 1) {
-            MPI_Iallreduce(in, out, count, MPI_INT, MPI_SUM, comm, &request);
-            error = MPI_Wait(&request, MPI_STATUS_IGNORE);
-        } else {
-            MPIX_Allreduce_init(in, out, count, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &request);
-            MPI_Start(&request);
-            error = MPI_Wait(&request, MPI_STATUS_IGNORE);
-        }
-        EXPECT(error != MPI_SUCCESS);
-        EXPECT(failed_comm == comm);
-        MPI_Comm_free(&comm);
-        warm_up(WORLD);
-    }
-    MPI_Errhandler_free(&handler);
+    MPI_Request request;
+    int error = MPIX_Allreduce_init(MPI_IN_PLACE, data, count, MPI_DOUBLE, op, comm, MPI_INFO_NULL,
+                                    &request);
+    if (error)
+        return error;
+    MPI_Start(&request);
+    error = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (request != MPI_REQUEST_NULL) /* Open MPI frees one that has failed */
+        MPI_Request_free(&request);
+    return error;
 }
 
-/* Under STRATA_TIMEOUT, a wait for a rank that never calls ends in an error. */
-static void straggler(void)
-{
-    MPI_Comm comm = comm_with_team();
-    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    rank_1_waits();
-    if (rank != 1) {
-        MPI_Request request;
-        MPI_Ibarrier(comm, &request);
-        EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS);
-    }
-    rank_0_signals();
-    MPI_Comm_free(&comm);
-}
+/* These choose the calling form of the scenarios that follow them. */
+static void nonblocking(void) { reduce_in_place = reduce_nonblocking; }
+static void persistent(void) { reduce_in_place = reduce_persistent; }
 
 /* The next three have Open MPI make collective calls of its own, some with its own datatypes. */
 static void gathers_between_halves(void)
@@ -388,7 +349,7 @@ const struct scenario request_scenarios[] = {
     {"posting", posting_never_waits},
     {"threaded-requests", threads},
     {"same-bits", same_bits},
-    {"request-errors/mismatch", mismatches},
-    {"straggler", straggler},
+    {"nonblocking", nonblocking},
+    {"persistent", persistent},
     {NULL, NULL},
 };
