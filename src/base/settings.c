@@ -193,12 +193,16 @@ static const struct setting *named_in(const char *assignment)
     return setting;
 }
 
-static const char *nearest_name(const char *typo)
+/* What to say of a name that is no setting. The text may lie in `advice`. */
+static const char *advise(const char *typo, const char *prefix, char advice[NAME_BYTES])
 {
     struct guess guess = {.typo = typo};
     for (size_t i = 0; setting_at(i); i++)
         guess_consider(&guess, setting_at(i)->name);
-    return guess.nearest;
+    if (!guess_is_likely(&guess))
+        return "strata-info lists the settings";
+    snprintf(advice, NAME_BYTES, "did you mean %s%s?", prefix, guess.nearest);
+    return advice;
 }
 
 static strata_status find(const char *assignment, const struct setting **setting)
@@ -206,10 +210,22 @@ static strata_status find(const char *assignment, const struct setting **setting
     *setting = named_in(assignment);
     if (*setting)
         return STRATA_OK;
-    char buffer[NAME_BYTES];
+    char buffer[NAME_BYTES], advice[NAME_BYTES];
     const char *name = bare_name(assignment, buffer);
-    return FAIL(STRATA_ERR_SETTING, "unknown setting '%s'; did you mean '%s'?", name,
-                nearest_name(name));
+    return FAIL(STRATA_ERR_SETTING, "unknown setting '%s'; %s", name, advise(name, "", advice));
+}
+
+/* Environment modules and build systems set these to describe an installed package. */
+static bool describes_installation(const char *name)
+{
+    static const char *const names[] = {
+        "ROOT", "HOME",    "DIR",    "PREFIX", "PATH",   "BASE", "VERSION", "BIN",
+        "INC",  "INCLUDE", "INCDIR", "LIB",    "LIBDIR", "LIBS", "CFLAGS",  "LDFLAGS",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_same(name, names[i]))
+            return true;
+    return false;
 }
 
 void settings_warn_unknown(void)
@@ -217,11 +233,11 @@ void settings_warn_unknown(void)
     for (char **variable = environ; variable && *variable; variable++) {
         if (!has_prefix(*variable) || named_in(*variable))
             continue;
-        char buffer[NAME_BYTES];
+        char buffer[NAME_BYTES], advice[NAME_BYTES];
         const char *name = bare_name(*variable, buffer);
-        log_message(STRATA_LOG_WARNING,
-                    "ignoring the unknown variable %s; did you mean " PREFIX "%s?", buffer,
-                    nearest_name(name));
+        if (!describes_installation(name))
+            log_message(STRATA_LOG_WARNING, "ignoring the unknown variable %s; %s", buffer,
+                        advise(name, PREFIX, advice));
     }
 }
 

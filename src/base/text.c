@@ -110,6 +110,11 @@ bool guess_consider(struct guess *guess, const char *name)
     return true;
 }
 
+bool guess_is_likely(const struct guess *guess)
+{
+    return guess->distance <= max_size(1, strlen(guess->typo) / 2);
+}
+
 const char *text_name_of(const struct word *words, size_t count, int value)
 {
     for (size_t i = 0; i < count; i++)
@@ -124,7 +129,7 @@ static void explain_unknown(const char *text, const char *what, const struct wor
     struct guess guess = {.typo = text};
     for (size_t i = 0; i < count; i++)
         guess_consider(&guess, words[i].name);
-    if (guess.distance <= max_size(1, strlen(text) / 2)) {
+    if (guess_is_likely(&guess)) {
         status_explain("unknown %s '%.60s'; did you mean '%s'?", what, text, guess.nearest);
         return;
     }
@@ -236,8 +241,13 @@ strata_status text_to_size(const char *text, size_t *bytes)
 strata_status text_to_seconds(const char *text, double *seconds)
 {
     static const struct unit units[] = {
-        {"||s|sec|secs|second|seconds|", 1}, {"|us|usec|", 1e-6},         {"|ms|msec|", 1e-3},
-        {"|m|min|mins|minute|minutes|", 60}, {"|h|hr|hour|hours|", 3600}, {"|d|day|days|", 86400},
+        {"||s|sec|secs|second|seconds|", 1},
+        {"|ns|nsec|", 1e-9},
+        {"|us|usec|", 1e-6},
+        {"|ms|msec|", 1e-3},
+        {"|m|min|mins|minute|minutes|", 60},
+        {"|h|hr|hour|hours|", 3600},
+        {"|d|day|days|", 86400},
     };
     bool never = text_same(text, "never") || text_same(text, "off") || text_same(text, "none");
     double number = never ? 0 : read_quantity(text, units, COUNT_OF(units));

@@ -37,6 +37,9 @@ struct guess {
 /* Returns whether `name` is the nearest so far. */
 bool guess_consider(struct guess *guess, const char *name);
 
+/* Whether the nearest name is near enough to have been meant. */
+bool guess_is_likely(const struct guess *guess);
+
 /* A value's own name comes first in a list, and its other spellings after it. */
 struct word {
     const char *name;

@@ -49,6 +49,7 @@ TEST(values_may_be_written_as_people_do)
         {"TIMEOUT=5", "5s"},
         {"TIMEOUT=0.25", "250ms"},
         {"TIMEOUT=1e-3", "1ms"},
+        {"TIMEOUT=5000ns", "5us"},
         {"TIMEOUT=2 min", "120s"},
         {"TIMEOUT=1H", "3600s"},
         {"WARN_AFTER=0", "never"},
@@ -74,7 +75,8 @@ TEST(values_may_be_written_as_people_do)
 TEST(a_bad_option_is_explained)
 {
     static const char *const cases[][2] = {
-        {"BNAKS=2", "unknown setting 'BNAKS'; did you mean 'BANKS'?"},
+        {"BNAKS=2", "unknown setting 'BNAKS'; did you mean BANKS?"},
+        {"COLOUR=red", "unknown setting 'COLOUR'; strata-info lists the settings"},
         {"BANKS", "'BANKS' is not NAME=value"},
         {"BANKS=0", "the option BANKS: '0' is out of range; it takes 1 to 64"},
         {"BANKS=65", "1 to 64"},
@@ -180,6 +182,7 @@ TEST(an_unknown_variable_is_a_warning_through_the_handler)
 {
     setenv("STRATA_TIMOUT", "5", 1);
     setenv("STRATA_BANKS", "5", 1);
+    setenv("STRATA_ROOT", "/opt/strata", 1);
     assert_ok(settings_load(&settings, NULL));
     char heard[HEARD_BYTES] = "";
     strata_set_log_handler(hear, heard);
