@@ -94,11 +94,19 @@ bool family_offers(enum family family, enum algorithm algorithm)
     return offered_by[algorithm] >> family & 1;
 }
 
+strata_status collective_parse(const char *text, strata_collective *collective)
+{
+    int value;
+    TRY(text_choose(text, "collective", collectives, COUNT_OF(collectives), &value));
+    *collective = (strata_collective)value;
+    return STRATA_OK;
+}
+
 strata_status family_parse(const char *text, enum family *family)
 {
-    int collective;
-    TRY(text_choose(text, "collective", collectives, COUNT_OF(collectives), &collective));
-    *family = family_of((strata_collective)collective);
+    strata_collective collective;
+    TRY(collective_parse(text, &collective));
+    *family = family_of(collective);
     return STRATA_OK;
 }
 

@@ -52,6 +52,8 @@ const char *family_name(enum family family);
 const char *algorithm_name(enum algorithm algorithm);
 bool family_offers(enum family family, enum algorithm algorithm);
 
+strata_status collective_parse(const char *text, strata_collective *collective);
+
 /* Takes the name of any collective in the family. */
 strata_status family_parse(const char *text, enum family *family);
 

@@ -3,6 +3,7 @@
 #
 #   bench.sh LAUNCH STRATA_BENCH FAULTY_BENCH HELLO
 set -euo pipefail
+export LC_ALL=C # getopt translates its messages
 launch=$1 bench=$2 faulty=$3 hello=$4
 
 # expect STATUS COMMAND...: leaves what the command printed in $output.
@@ -36,15 +37,18 @@ while IFS='|' read -r arguments message; do
 done <<'CASES'
 alreduce|allreduce
 --max-bytes lots|--max-bytes.*lots
---max-bytes|needs a value
+--max-bytes|requires an argument
 --max-bytes 2|at least the first size
 --min-bytes 6|multiple of 4
 --step 1|at least 2
 --forms blocking,persistant|persistent
 --forms ,|form
---frobnicate|unknown option '--frobnicate'
--x|unknown option '-x'
+--frobnicate|^strata-bench: unrecognized option '--frobnicate'
+-x|invalid option
+--setup barrier|name none
 CASES
+STRATA_BANKS=0 expect 2 "$bench"
+lines 1 STRATA_BANKS
 
 expect 0 "$bench" --time 1ms --check --max-bytes 100 --step 4 bcast
 lines 1 '^# Strata .*1 rank on 1 node$'

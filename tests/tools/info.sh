@@ -19,6 +19,8 @@ done <<'CASES'
 2|--layout 0x3|0x3
 2|--show tre|tree
 2|--layout 2x2 --rank 4 barrier|rank 4 is not among the 4 ranks
+2|--bytes 1M|name a collective
+2|--rank 1|name a collective
 2|--dot --json|takes no --json
 2|--set BUFFER_SIZE=1|BUFFER_SIZE
 2|--layout 2x16 --set BUFFER_SIZE=256 --set BUFFERS_PER_BANK=1 --set ALLTOALL_ALGORITHM=bruck alltoall|cannot fit
@@ -53,12 +55,14 @@ expect_json '.memory | .shared_bytes <= 1048576 and .node_shared_bytes == 16 * .
 expect_json .call.fragments 1000001 "${tree[@]}" --set FRAGMENT=1024 --bytes 1024000001 --json broadcast
 
 printf '[tuning]\nversion = 1\n\n[mine]\ncollective = broadcast\nalgorithm = nary:3\n' >"$folder/tuning.ini"
-expect_json '.call | [.algorithm, (.chosen_by | test("mine.*tuning.ini:4")), .levels.network]' \
+expect_json '.call | [.algorithm, (.chosen_by | test("mine.*tuning.ini:4")), .levels[-1].algorithm]' \
   '["nary:3",true,"nary:3 among the leaders"]' \
   "${tree[@]}" --layout 9x4 --set "TUNING=$folder/tuning.ini" --json broadcast
 
 printf '[placement]\nversion = 1\n[switches]\nleft = node[0-1]\nright = node[2-3]\n' >"$folder/places.ini"
 picture=("${described[@]}" --layout 4x16 --set "PLACEMENT=$folder/places.ini" --dot)
+expect_json '[.tree.name, .tree.groups[].name, .tree.groups[0].groups[0].name]' \
+  '[null,"left","right","node0"]' "${tree[@]}" --layout 4x16 --set "PLACEMENT=$folder/places.ini" --json
 expect 0 "switch right" "${picture[@]}"
 if command -v dot >/dev/null; then
   "${picture[@]}" >"$folder/tree.dot"
@@ -66,6 +70,7 @@ if command -v dot >/dev/null; then
 fi
 
 # Real jobs: one rank prints, and it knows the real bindings and the real network.
+expect 2 "strata-info: the option BANKS" "$launch" -n 2 "$info" --set BANKS=0
 expect 0 "2 ranks are unbound: 0-1" "$launch" -n 2 "$info" --show tree
 expect_json '[.job.imagined, .network.interface, [.tree.groups[].size], .warnings[-1].kind]' \
   '[false,"lo",[2,1],"crowded"]' \

@@ -2,7 +2,7 @@ faulty_bench = executable(
   'faulty-bench',
   [bench_sources, 'faulty_run.c'],
   link_args: '-Wl,--wrap=strata_run',
-  dependencies: [measure_dep, strata_internal_dep],
+  dependencies: [measure_dep, tool_dep],
 )
 test(
   'strata-bench',

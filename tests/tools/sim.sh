@@ -26,10 +26,12 @@ done <<'CASES'
 2|--layout 2x2 --op bit_and reduce|bit_and
 2|--layout 2x2 --op average scan|cannot average
 2|--layout 2x2 --latency soon barrier|--latency
-2|--layout 2x2 --bandwidth 0 barrier|cannot be 0
+2|--layout 2x2 --bandwidth 0 barrier|not a rate
+2|--layout 2x2 --bandwidth 100Gb barrier|such as 12GiB/s or 100Gbit/s
+2|--layout 2x2 --copy-rate nan barrier|not a rate
 2|--layout 2x2 --set BANSK=1 barrier|BANKS
 2|--layout 2x2 --bogus barrier|--help
-1|--layout 2x5000 barrier|at most 4096 ranks
+2|--layout 2x5000 barrier|at most 4096 ranks
 1|--layout 512x2x64 --bytes 16G allreduce|too many steps
 1|--layout 64x64 --memory 1M barrier|needs more than 1 MiB
 1|--layout 2x2 --timeline /nonexistent/t.json barrier|cannot write /nonexistent/t.json
@@ -51,6 +53,10 @@ expect_json '[.run.levels[2].rounds, .run.busiest.sends, .run.chosen_by]' \
   '[4,4,"STRATA_ALLREDUCE_ALGORITHM"]' "$sim" "${doubling[@]}"
 expect_json '[.flat.levels[] | [.rounds, .messages]]' '[[1,64],[1,64],[4,256]]' "$sim" "${doubling[@]}"
 expect_json .flat null "$sim" --no-flat "${doubling[@]}"
+
+expect_json '.model | [.wire_bytes_per_second, .copy_bytes_per_second, .latency_seconds * 1e9]' \
+  '[12500000000,1610612736,500]' \
+  "$sim" --bandwidth 100Gbit/s --copy-rate '1.5 GiB/s' --latency 500ns --layout 2 --json barrier
 
 # Times that can be worked out on paper, in microseconds.
 model=(--latency 10us --overhead 1us --gap 0 --bandwidth 1000000000 --step 0 --flag-latency 3us --json)

@@ -1,6 +1,7 @@
 /* strata-bench: a table of times for each collective. */
 #include "base/status.h"
 #include "base/util.h"
+#include "common/tool.h"
 #include "options.h"
 #include "setup.h"
 
@@ -158,28 +159,15 @@ static strata_status run_collectives(struct bench *bench, strata_team *world)
     return STRATA_OK;
 }
 
-static bool failed(strata_status status)
-{
-    if (status != STRATA_OK)
-        fprintf(stderr, "strata-bench: %s\n", strata_last_error());
-    return status != STRATA_OK;
-}
-
 int main(int argc, char **argv)
 {
     struct options options;
-    if (failed(options_parse(argc, argv, &options))) {
-        fputs("Try 'strata-bench --help'.\n", stderr);
-        return 2;
-    }
-    if (options.answered)
-        return 0;
+    options_read(argc, argv, &options);
 
-    strata_team *world;
+    static strata_team *world; /* reachable at an early exit, for a leak checker */
     struct footprint before = footprint_now();
     double start = seconds_now();
-    if (failed(strata_init(NULL, &world)))
-        return 1;
+    check(strata_init(NULL, &world));
     double start_up = seconds_now() - start;
 
     struct bench bench = {.options = &options, .prints = strata_team_rank(world) == 0};
@@ -187,10 +175,9 @@ int main(int argc, char **argv)
     if (bench.prints && !options.csv)
         printf("# Strata %s: %d rank%s on %d node%s\n", strata_version(), ranks,
                ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s");
-    bool broke = failed(options.setup ? setup_report(world, before, start_up, options.csv)
-                                      : run_collectives(&bench, world));
-    if (fflush(stdout) != 0 || ferror(stdout))
-        broke = failed(FAIL(STRATA_ERR_RESOURCE, "cannot write the results"));
-    /* After a failure of this rank alone, waiting for the others could take for ever. */
-    return broke || failed(strata_finalize(world)) || bench.wrong;
+    check(options.setup ? setup_report(world, before, start_up, options.csv)
+                        : run_collectives(&bench, world));
+    finish_output();
+    check(strata_finalize(world));
+    return bench.wrong ? EXIT_FAILURE : EXIT_SUCCESS;
 }

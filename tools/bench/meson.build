@@ -12,7 +12,7 @@ bench_sources = files('main.c', 'options.c', 'setup.c')
 strata_bench = executable(
   'strata-bench',
   bench_sources,
-  dependencies: [measure_dep, strata_internal_dep],
+  dependencies: [measure_dep, tool_dep],
   install: true,
   install_rpath: tool_rpath,
 )

@@ -16,9 +16,9 @@ struct options {
     double seconds;
     bool forms[FORMS];
     bool check, csv, overlap, reproducible, unknown_root, setup;
-    bool answered; /* --help or --version */
 };
 
-strata_status options_parse(int argc, char **argv, struct options *options);
+/* Exits on a bad command line. */
+void options_read(int argc, char **argv, struct options *options);
 
 #endif

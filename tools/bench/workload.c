@@ -1,7 +1,6 @@
 #include "workload.h"
 
-#include "base/algorithm.h"
-#include "base/util.h"
+#include "ml/plan/shape.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,19 +10,10 @@ enum { PAGE_BYTES = 4096 };
 
 #define SPOILED (-1.0F)
 
-static const struct traits {
-    bool reduces, rooted, in_has_blocks, out_has_blocks;
-} traits_of[FAMILIES] = {
-    [FAMILY_BROADCAST] = {.rooted = true},
-    [FAMILY_REDUCE] = {.reduces = true, .rooted = true},
-    [FAMILY_ALLREDUCE] = {.reduces = true},
-    [FAMILY_SCAN] = {.reduces = true},
-    [FAMILY_GATHER] = {.rooted = true, .out_has_blocks = true},
-    [FAMILY_SCATTER] = {.rooted = true, .in_has_blocks = true},
-    [FAMILY_ALLGATHER] = {.out_has_blocks = true},
-    [FAMILY_ALLTOALL] = {.in_has_blocks = true, .out_has_blocks = true},
-    [FAMILY_REDUCE_SCATTER] = {.reduces = true, .in_has_blocks = true},
-};
+static const struct family_traits *traits_of(struct cell cell)
+{
+    return &family_traits[family_of(cell.collective)];
+}
 
 static float *allocate(size_t count)
 {
@@ -34,17 +24,17 @@ static float *allocate(size_t count)
 
 bool workload_open(struct workload *workload, struct cell cell, const strata_team *team)
 {
-    const struct traits *traits = &traits_of[family_of(cell.collective)];
+    const struct family_traits *traits = traits_of(cell);
     int ranks = strata_team_size(team);
     size_t count = cell.collective == STRATA_BARRIER ? 0 : cell.bytes / sizeof(float);
     *workload = (struct workload){
         .cell = cell,
         .rank = strata_team_rank(team),
         .ranks = ranks,
-        .roots = traits->rooted ? min_int(ranks, WORKLOAD_ROOTS) : 1,
+        .roots = family_has_root(family_of(cell.collective)) ? min_int(ranks, WORKLOAD_ROOTS) : 1,
         .count = count,
-        .in_count = count * (traits->in_has_blocks ? ranks : 1),
-        .out_count = count * (traits->out_has_blocks ? ranks : 1),
+        .in_count = count * (traits->in_blocks ? ranks : 1),
+        .out_count = count * (traits->out_blocks ? ranks : 1),
     };
     if (count > SIZE_MAX / 2 / sizeof(float) / ranks)
         return false;
@@ -84,16 +74,10 @@ strata_call workload_call(const struct workload *workload, int round)
     return call;
 }
 
-static bool only_root_gives(strata_collective collective)
-{
-    return collective == STRATA_BROADCAST || collective == STRATA_SCATTER ||
-           collective == STRATA_SCATTERV;
-}
-
 void workload_fill(const struct workload *workload, int round)
 {
     float value = (float)(workload->rank + 1 + round % 61), *in = workload->in;
-    if (only_root_gives(workload->cell.collective) && workload->rank != root_of(workload, round))
+    if (traits_of(workload->cell)->from_root && workload->rank != root_of(workload, round))
         return;
     for (size_t i = 0, count = workload->in_count; i < count; i++)
         in[i] = value;
@@ -116,15 +100,14 @@ static void find_sources(const struct workload *workload, int round, int block, 
                          int *count)
 {
     strata_collective collective = workload->cell.collective;
-    const struct traits *traits = &traits_of[family_of(collective)];
+    const struct family_traits *traits = traits_of(workload->cell);
     int root = root_of(workload, round);
-    *first = only_root_gives(collective) ? root : block;
+    *first = traits->from_root ? root : block;
     *count = traits->reduces ? workload->ranks : 1;
     if (family_of(collective) == FAMILY_SCAN)
         *count = workload->rank + (collective == STRATA_SCAN);
-    if (collective == STRATA_BROADCAST
-            ? workload->rank == root
-            : traits->rooted && !only_root_gives(collective) && workload->rank != root)
+    if (collective == STRATA_BROADCAST ? workload->rank == root
+                                       : traits->to_root && workload->rank != root)
         *count = 0;
 }
 

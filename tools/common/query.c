@@ -1,11 +1,10 @@
 #include "common/query.h"
 
+#include "base/log.h"
 #include "base/status.h"
 #include "common/format.h"
-#include "common/tool.h"
 #include "op/op.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum { MOST_NAMES = 64 };
@@ -13,42 +12,18 @@ enum { MOST_NAMES = 64 };
 /* In all the blocks of one buffer. */
 #define MOST_BYTES ((size_t)1 << 50)
 
-static const char common_help[] =
-    "  --set NAME=VALUE     a setting, in place of the environment's STRATA_NAME\n"
-    "  --bytes SIZE         the call's vector, or one rank's block (default 8)\n"
-    "  --root RANK          the call's root (default 0)\n"
-    "  --type TYPE          what a reduction works on (default float64)\n"
-    "  --op OP              what a reduction does (default sum)\n"
-    "  --ordered            the op is not commutative\n"
-    "  --in-place           the input is already in the output\n"
-    "  --json               print JSON in place of text\n"
-    "  -h, --help           print this, and exit\n"
-    "  --version            print the version, and exit\n";
-
-void check_option(const char *name, strata_status status)
-{
-    if (status != STRATA_OK)
-        die(EXIT_USAGE, "%s: %s", name, strata_last_error());
-}
-
-/* `name_of` names the values from `first` on, and then gives NULL or "unknown". */
+/* `name_of` names the values from `first` on, and then gives "unknown". */
 static uint32_t choose(const char *text, const char *what, const char *(*name_of)(uint32_t),
                        uint32_t first)
 {
     struct word words[MOST_NAMES];
     size_t count = 0;
-    for (uint32_t value = first;
-         count < MOST_NAMES && name_of(value) && strcmp(name_of(value), "unknown") != 0; value++)
+    for (uint32_t value = first; count < MOST_NAMES && strcmp(name_of(value), "unknown") != 0;
+         value++)
         words[count++] = (struct word){name_of(value), (int)value};
-    int value;
-    if (text_choose(text, what, words, count, &value) != STRATA_OK)
-        die(EXIT_USAGE, "%s", strata_last_error());
+    int value = 0;
+    check(text_choose(text, what, words, count, &value));
     return (uint32_t)value;
-}
-
-static const char *collective_name(uint32_t value)
-{
-    return strata_collective_name((strata_collective)value);
 }
 
 static void add_setting(struct query *query, const char *text)
@@ -67,58 +42,59 @@ static void read_collective(struct query *query, int count, char **words)
         die(EXIT_USAGE, "name one collective, not both '%s' and '%s'", words[0], words[1]);
     query->has_call = count == 1;
     if (query->has_call)
-        query->collective =
-            (strata_collective)choose(text_same(words[0], "bcast") ? "broadcast" : words[0],
-                                      "collective", collective_name, 0);
+        check(collective_parse(words[0], &query->collective));
+    else if (query->has_call_option)
+        die(EXIT_USAGE, "an option describes a call, so name a collective too, such as allreduce");
+}
+
+static bool read_call_option(struct query *query, int option)
+{
+    switch (option) {
+    case 'b': check_option("--bytes", text_to_size(optarg, &query->bytes)); break;
+    case 'r': check_option("--root", text_to_count(optarg, &query->root)); break;
+    case 't': query->type = choose(optarg, "type", op_type_name, STRATA_BYTE); break;
+    case 'o': query->op = choose(optarg, "op", op_name, STRATA_SUM); break;
+    case 'O': query->ordered = true; break;
+    case 'i': query->in_place = true; break;
+    default: return false;
+    }
+    query->has_call_option = true;
+    return true;
 }
 
 int query_next_option(struct query *query, int argc, char **argv, const struct option *options,
                       const char *help)
 {
     for (;;) {
-        int option = getopt_long(argc, argv, "h", options, NULL);
+        int option = next_option(argc, argv, "h", options, help);
         switch (option) {
         case 'l': query->layout = optarg; break;
         case 's': add_setting(query, optarg); break;
-        case 'b': check_option("--bytes", text_to_size(optarg, &query->bytes)); break;
-        case 'r': check_option("--root", text_to_count(optarg, &query->root)); break;
-        case 't': query->type = choose(optarg, "type", op_type_name, STRATA_BYTE); break;
-        case 'o': query->op = choose(optarg, "op", op_name, STRATA_SUM); break;
-        case 'O': query->ordered = true; break;
-        case 'i': query->in_place = true; break;
         case 'j': query->json = true; break;
-        case 'h': printf("%s%s", help, common_help); exit(finish_output());
-        case 'V':
-            printf("%s %s\n", program_invocation_short_name, strata_version());
-            exit(finish_output());
-        case '?': die(EXIT_USAGE, "--help lists the options");
         case -1: read_collective(query, argc - optind, argv + optind); return -1;
-        default: return option;
+        default:
+            if (!read_call_option(query, option))
+                return option;
         }
     }
 }
 
-static strata_status open_imagined(const struct query *query, bool here, struct imagined *imagined)
+void imagine(const struct query *query, bool here, struct imagined *imagined)
 {
     struct settings *settings = &imagined->settings;
-    TRY(settings_load(settings, query->settings));
+    check(settings_load(settings, query->settings));
+    log_set_level(settings->log_level);
     settings_warn_unknown();
     const char *layout = query->layout ? query->layout : settings->layout;
     if (!*layout)
-        return FAIL(STRATA_ERR_SETTING, "give a layout, such as --layout 64x2x16");
-    TRY(rules_load(settings->tuning, &imagined->rules));
-    TRY((here ? sbgp_job_imagine_here : sbgp_job_imagine)(&imagined->job, layout, settings));
+        die(EXIT_USAGE, "give a layout, such as --layout 64x2x16");
+    check(rules_load(settings->tuning, &imagined->rules));
+    check((here ? sbgp_job_imagine_here : sbgp_job_imagine)(&imagined->job, layout, settings));
     imagined->topology = (struct topology){.job = &imagined->job,
                                            .rules = &imagined->rules,
                                            .ranks = imagined->job.ranks,
                                            .settings = settings->team};
-    return topology_open(&imagined->topology);
-}
-
-void imagine(const struct query *query, bool here, struct imagined *imagined)
-{
-    if (open_imagined(query, here, imagined) != STRATA_OK)
-        die(EXIT_USAGE, "%s", strata_last_error());
+    check(topology_open(&imagined->topology));
 }
 
 void imagined_close(struct imagined *imagined)
@@ -130,10 +106,9 @@ void imagined_close(struct imagined *imagined)
 
 const struct sbgp_tree *true_tree(struct topology *topology)
 {
-    const struct sbgp_tree *tree;
+    const struct sbgp_tree *tree = NULL;
     bool is_flat = text_same(topology->settings.levels, "flat");
-    if (topology_tree(topology, is_flat ? "node" : NULL, &tree) != STRATA_OK)
-        die(EXIT_FAILURE, "%s", strata_last_error());
+    check(topology_tree(topology, is_flat ? "node" : NULL, &tree));
     return tree;
 }
 

@@ -1,5 +1,6 @@
 #include "common/tool.h"
 
+#include "base/status.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -8,14 +9,43 @@
 
 void die(int status, const char *format, ...)
 {
+    char message[2 * STATUS_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    fflush(stdout);
-    fprintf(stderr, "%s: ", program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    fflush(stdout);
+    /* In one write, or the lines of several ranks would mix. */
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
     exit(status);
+}
+
+void check(strata_status status)
+{
+    bool misused = status == STRATA_ERR_ARGUMENT || status == STRATA_ERR_UNSUPPORTED ||
+                   status == STRATA_ERR_SETTING;
+    if (status != STRATA_OK)
+        die(misused ? EXIT_USAGE : EXIT_FAILURE, "%s", strata_last_error());
+}
+
+void check_option(const char *name, strata_status status)
+{
+    if (status != STRATA_OK)
+        die(EXIT_USAGE, "%s: %s", name, strata_last_error());
+}
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options,
+                const char *help)
+{
+    argv[0] = program_invocation_short_name; /* for getopt's own messages */
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    switch (option) {
+    case '?': die(EXIT_USAGE, "--help lists the options");
+    case 'h': fputs(help, stdout); break;
+    case 'V': printf("%s %s\n", program_invocation_short_name, strata_version()); break;
+    default: return option;
+    }
+    exit(finish_output());
 }
 
 int finish_output(void)

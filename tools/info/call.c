@@ -197,9 +197,13 @@ void describe_call(const struct subject *subject, const struct explanation *call
     json_string(json, "chosen_by", rule_text(&call->schedule, subject->settings->tuning).text);
     json_count(json, "fragments", call->fragments);
     json_string(json, "kernel", kernel_of(call));
-    json_object(json, "levels");
-    for (int i = 0; i < level_count; i++)
-        json_string(json, levels[i].name, levels[i].algorithm.text);
+    json_array(json, "levels");
+    for (int i = 0; i < level_count; i++) {
+        json_object(json, NULL);
+        json_string(json, "name", levels[i].name);
+        json_string(json, "algorithm", levels[i].algorithm.text);
+        json_end(json);
+    }
     json_end(json);
     write_plan(call, json);
     json_end(json);

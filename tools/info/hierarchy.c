@@ -81,15 +81,21 @@ static const char *place_name(const struct subject *subject, const struct sbgp_g
     return NULL;
 }
 
+/* Of a node, a switch or a rack; any other group has none. */
+static const char *name_of(const struct subject *subject, const struct sbgp_group *group)
+{
+    if (is_level(subject, group, "node"))
+        return subject_host(subject, subject->topology->tree.rank_at[group->first]);
+    if (is_level(subject, group, "switch") || is_level(subject, group, "rack"))
+        return place_name(subject, group);
+    return NULL;
+}
+
 /* Such as "socket", "switch leaf1" or "node0". */
 static struct phrase title_of(const struct subject *subject, const struct sbgp_group *group)
 {
     const char *level = level_of(subject, group);
-    const char *name = NULL;
-    if (is_level(subject, group, "node"))
-        name = subject_host(subject, subject->topology->tree.rank_at[group->first]);
-    else if (is_level(subject, group, "switch") || is_level(subject, group, "rack"))
-        name = place_name(subject, group);
+    const char *name = name_of(subject, group);
     if (name && strncmp(name, level, strlen(level)) != 0)
         return phrase_of("%s %s", level, name);
     return phrase_of("%s", name ? name : level);
@@ -273,8 +279,7 @@ static void write_group(const struct subject *subject, struct json *json, const 
     const struct sbgp_tree *tree = &subject->topology->tree;
     json_object(json, key);
     json_string(json, "level", level_of(subject, group));
-    if (is_level(subject, group, "node"))
-        json_string(json, "host", subject_host(subject, tree->rank_at[group->first]));
+    json_string(json, "name", name_of(subject, group));
     json_count(json, "size", (uint64_t)group->size);
     json_count(json, "leader", (uint64_t)tree->rank_at[group->leader]);
 

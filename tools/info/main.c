@@ -1,22 +1,19 @@
 /* strata-info: what Strata does in a job. */
-#include "common/tool.h"
 #include "hierarchy.h"
 #include "sections.h"
 
 static const char help[] =
     "Usage: strata-info [OPTION...] [COLLECTIVE]\n"
-    "Shows what Strata does in a job: its subgroups, network, kernels, memory and settings, or "
-    "how it\n"
-    "runs one call. Under a launcher it describes that job. Alone it imagines one on machines "
-    "like this,\n"
-    "by default with a rank on each core of one node.\n"
+    "Shows what Strata does in a job: its subgroups, network, kernels, memory and settings, or\n"
+    "how it runs one call. Under a launcher it describes that job. Alone it imagines one on\n"
+    "machines like this, by default with a rank on each core of one node.\n"
     "\n"
     "Options:\n"
     "  --layout LAYOUT      2x30 is nodes x ranks, 8x2x64 nodes x sockets x cores, 3+2+1 a list\n"
     "  --show LIST          only some of tree, network, kernels, memory, settings; or all\n"
     "  --full               show every subgroup, even those that are alike\n"
     "  --dot                print the hierarchy for Graphviz: strata-info --dot | dot -Tsvg\n"
-    "  --rank RANK          whose plan to show for the call (default 0)\n";
+    "  --rank RANK          whose plan to show for the call (default 0)\n" QUERY_HELP;
 
 enum { SHOW_TREE = 1, SHOW_NETWORK = 2, SHOW_KERNELS = 4, SHOW_MEMORY = 8, SHOW_SETTINGS = 16 };
 enum { SHOW_ALL = 31 };
@@ -47,12 +44,11 @@ static int read_sections(char *list)
 static void read_options(int argc, char **argv, struct options *options)
 {
     static const struct option all[] = {
-        QUERY_OPTIONS,
         {"show", required_argument, NULL, 'S'},
         {"full", no_argument, NULL, 'f'},
         {"dot", no_argument, NULL, 'd'},
         {"rank", required_argument, NULL, 'R'},
-        {0},
+        QUERY_OPTIONS,
     };
     struct query *query = &options->query;
     for (int option; (option = query_next_option(query, argc, argv, all, help)) >= 0;) {
@@ -60,7 +56,9 @@ static void read_options(int argc, char **argv, struct options *options)
         case 'S': options->show |= read_sections(optarg); break;
         case 'f': options->full = true; break;
         case 'd': options->dot = true; break;
-        default: check_option("--rank", text_to_count(optarg, &options->rank));
+        default:
+            query->has_call_option = true;
+            check_option("--rank", text_to_count(optarg, &options->rank));
         }
     }
     if (options->dot && (query->json || query->has_call))
@@ -104,22 +102,22 @@ int main(int argc, char **argv)
     static struct subject subject;
     struct options options = {.query = QUERY_DEFAULTS};
     struct explanation call = {0};
-    struct phrase complaint = {""};
+    strata_status status = STRATA_OK;
     read_options(argc, argv, &options);
     if (subject_open(&options.query, &subject)) {
-        if (options.query.has_call &&
-            explain_call(&subject, &options.query, options.rank, &call) != STRATA_OK)
-            complaint = phrase_of("%s", strata_last_error());
-        else if (options.dot)
+        if (options.query.has_call)
+            status = explain_call(&subject, &options.query, options.rank, &call);
+        if (options.dot)
             hierarchy_draw(&subject, options.full);
-        else
+        else if (status == STRATA_OK)
             describe(&options, &subject, &call,
                      options.query.json ? &(struct json){.stream = stdout} : NULL);
     }
     /* The other ranks are waiting in strata_finalize, so a complaint comes after it. */
+    struct phrase complaint = phrase_of("%s", strata_last_error());
     plan_free(&call.plan);
     subject_close(&subject);
-    if (*complaint.text)
+    if (status != STRATA_OK)
         die(EXIT_USAGE, "%s", complaint.text);
     return finish_output();
 }

@@ -28,15 +28,13 @@ static void join(const struct query *query, struct subject *subject)
 {
     strata_options options = STRATA_OPTIONS_INIT;
     options.settings = query->settings;
-    if (strata_init(&options, &subject->world) != STRATA_OK)
-        die(EXIT_FAILURE, "%s", strata_last_error());
+    check(strata_init(&options, &subject->world));
     strata_team *team = subject->world;
     subject->settings = &team->world->settings;
     subject->topology = &team->topology;
     subject->crowded = allocate((size_t)team->size, sizeof(bool));
     bool crowded = sbgp_crowded(&team->world->job, team->rank);
-    if (strata_gather(team, &crowded, subject->crowded, 1, STRATA_BOOL, 0) != STRATA_OK)
-        die(EXIT_FAILURE, "%s", strata_last_error());
+    check(strata_gather(team, &crowded, subject->crowded, 1, STRATA_BOOL, 0));
 }
 
 /* Without a placement, a node is like the one before it if it has as many ranks. */
@@ -83,6 +81,6 @@ void subject_close(struct subject *subject)
     free(subject->crowded);
     if (!subject->world)
         imagined_close(&subject->imagined);
-    else if (strata_finalize(subject->world) != STRATA_OK)
-        die(EXIT_FAILURE, "%s", strata_last_error());
+    else
+        check(strata_finalize(subject->world));
 }

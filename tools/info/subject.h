@@ -14,8 +14,7 @@ struct subject {
     bool *crowded;                   /* by rank */
 };
 
-/* Exits on failure. Returns whether this process is the one to print; subject_close is due on all.
- */
+/* Exits on failure. Says whether this process is to print; subject_close is due on all. */
 bool subject_open(const struct query *query, struct subject *subject);
 void subject_close(struct subject *subject);
 

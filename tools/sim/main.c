@@ -73,8 +73,7 @@ int main(int argc, char **argv)
     struct shape shape;
     options_read(argc, argv, &options);
     imagine(&options.query, false, &imagined);
-    if (query_shape(&options.query, &imagined.topology, &shape) != STRATA_OK)
-        die(EXIT_USAGE, "%s", strata_last_error());
+    check(query_shape(&options.query, &imagined.topology, &shape));
 
     bool is_flat = text_same(imagined.settings.team.levels, "flat");
     struct sim_call call = {.topology = &imagined.topology,
@@ -86,8 +85,7 @@ int main(int argc, char **argv)
         call.observe = timeline_add;
         call.context = timeline_open(options.timeline, call.topology, options.timeline_ranks);
     }
-    if (simulate(&call, most_work, "", &result) != STRATA_OK)
-        die(EXIT_FAILURE, "%s", strata_last_error());
+    check(simulate(&call, most_work, "", &result));
     if (options.timeline)
         timeline_close(call.context);
 

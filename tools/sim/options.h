@@ -18,7 +18,7 @@ struct options {
 
 /* One figure of the model: a time, or a bandwidth that is kept as the time for one byte. */
 struct parameter {
-    const char *name;
+    const char *name, *json_key;
     size_t offset;
     bool is_bandwidth;
     const char *default_value;

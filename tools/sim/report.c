@@ -158,13 +158,14 @@ void report_json(const struct report *report)
     struct json json = {.stream = stdout};
     json_object(&json, NULL);
     json_count(&json, "format", 1);
+    json_string(&json, "version", strata_version());
     json_string(&json, "collective", strata_collective_name(report->options->query.collective));
     json_count(&json, "bytes", report->result->schedule.shape.bytes);
     json_count(&json, "ranks", (uint64_t)report->imagined->job.ranks);
     json_count(&json, "nodes", (uint64_t)report->nodes);
     json_object(&json, "model");
     for (size_t i = 0; i < parameter_count; i++)
-        json_real(&json, parameters[i].name,
+        json_real(&json, parameters[i].json_key,
                   parameter_value(&parameters[i], &report->options->model));
     json_end(&json);
     write_run(&json, "run", report, report->result);

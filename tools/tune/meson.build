@@ -5,7 +5,7 @@ strata_tune = executable(
   'strata-tune',
   'main.c',
   tune_sources,
-  dependencies: [measure_dep, strata_internal_dep],
+  dependencies: [measure_dep, tool_dep],
   install: true,
   install_rpath: tool_rpath,
 )

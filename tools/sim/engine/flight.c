@@ -65,9 +65,8 @@ struct flight *flight_open(struct run *run)
     if (run->status != STRATA_OK ||
         !schedule_next(&result->schedule, &run->latest, &result->unacknowledged))
         return NULL;
-    if (run->latest.slot_bytes > run->call->topology->settings.buffer_size *
-                                     (size_t)run->call->topology->settings.buffers_per_bank)
-        flaw(run, 0, "fragment %d needs slots of %zu bytes, which is more than a buffer",
+    if (run->latest.slot_bytes > result->schedule.bank_bytes)
+        flaw(run, 0, "fragment %d needs slots of %zu bytes, which is more than a bank",
              result->fragments, run->latest.slot_bytes);
 
     struct flight *flight =

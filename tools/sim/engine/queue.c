@@ -16,7 +16,7 @@ static bool precedes(const struct queued *a, const struct queued *b)
 
 void queue_push(struct queue *queue, struct cursor *cursor)
 {
-    struct queued item = {later(cursor->past.time, cursor->waits ? cursor->arrived.time : 0),
+    struct queued item = {ready_at(cursor),
                           (uint64_t)cursor->flight->index << 32 | (uint64_t)cursor->rank, cursor};
     if (queue->count == queue->room) {
         queue->room = 2 * queue->room + 64;

@@ -209,10 +209,8 @@ static void finish_fragment(struct run *run, struct cursor *cursor)
 static void advance(struct run *run, struct cursor *cursor)
 {
     struct actor *actor = &run->actors[cursor->rank];
-    /* Cards serve messages in the order in which they are simulated, so no rank may get far ahead.
-     */
-    double horizon = later(cursor->past.time, cursor->waits ? cursor->arrived.time : 0) +
-                     run->call->model.latency + run->call->model.overhead;
+    /* Cards serve messages in the order of simulation, so no rank may get far ahead. */
+    double horizon = ready_at(cursor) + run->call->model.latency + run->call->model.overhead;
     cursor->past.time = later(cursor->past.time, actor->free_at);
     while (run->status == STRATA_OK) {
         struct step step;

@@ -68,6 +68,12 @@ static inline const struct shape *shape_on(const struct run *run, int rank)
     return &run->call->shapes[run->call->by_rank ? rank : 0];
 }
 
+/* When a cursor can take its next step. */
+static inline double ready_at(const struct cursor *cursor)
+{
+    return later(cursor->past.time, cursor->waits ? cursor->arrived.time : 0);
+}
+
 /* The library tells the planners that a call is in place only if it is an alltoall. */
 static inline struct shape shape_to_plan(const struct shape *shape)
 {
