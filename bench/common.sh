@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What compare and traffic share.
 source "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../scripts/common.sh"
+unset OMP_NUM_THREADS OMP_THREAD_LIMIT # nproc would take them for the number of cores
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "bench/$(basename "$0")"
