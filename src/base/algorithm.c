@@ -89,6 +89,13 @@ const char *family_name(enum family family) { return collectives[first_in_family
 
 const char *algorithm_name(enum algorithm algorithm) { return algorithms[algorithm].name; }
 
+bool algorithm_has_radix(enum algorithm algorithm)
+{
+    return algorithm != ALGORITHM_AUTO && algorithm != ALGORITHM_DIRECT &&
+           algorithm != ALGORITHM_RECURSIVE_DOUBLING && algorithm != ALGORITHM_RING &&
+           algorithm != ALGORITHM_PAIRWISE;
+}
+
 bool family_offers(enum family family, enum algorithm algorithm)
 {
     return offered_by[algorithm] >> family & 1;

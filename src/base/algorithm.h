@@ -50,6 +50,7 @@ enum family family_of(strata_collective collective);
 strata_collective family_collective(enum family family); /* the one that it is named after */
 const char *family_name(enum family family);
 const char *algorithm_name(enum algorithm algorithm);
+bool algorithm_has_radix(enum algorithm algorithm); /* the others ignore one */
 bool family_offers(enum family family, enum algorithm algorithm);
 
 strata_status collective_parse(const char *text, strata_collective *collective);

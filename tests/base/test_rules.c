@@ -49,6 +49,16 @@ TEST(files_may_be_written_as_people_do)
     }
 }
 
+TEST(files_may_be_joined)
+{
+    struct rule_set set;
+    assert_ok(
+        rules_parse("t.ini", HEAD HEAD "[allgather]\nbytes=1K-64K\nalgorithm=ring\n" HEAD, &set));
+    assert_means(&set, RING);
+    assert_refused(rules_parse("t.ini", HEAD "[scan]\nradix = 2\n[tuning]\nversion = 2\n", &set),
+                   "t.ini:6: this is a version 2");
+}
+
 TEST(utf16_is_read_in_both_byte_orders)
 {
     static const char text[] = HEAD "[allgather]\r\nbytes = 1K-64K\r\nalgorithm = ring\r\n";
@@ -131,6 +141,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLEAN_TEST(the_version_1_sample_keeps_its_meaning),
         CLEAN_TEST(files_may_be_written_as_people_do),
+        CLEAN_TEST(files_may_be_joined),
         CLEAN_TEST(utf16_is_read_in_both_byte_orders),
         CLEAN_TEST(long_lines_are_read_whole),
         CLEAN_TEST(a_bad_line_gets_its_file_number_and_cause),

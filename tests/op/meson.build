@@ -2,7 +2,7 @@ foreach name : ['components', 'values', 'user']
   test(
     'op-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [support_dep, strata_internal_dep]),
-    suite: 'unit',
+    suite: name == 'user' ? ['unit', 'threads'] : 'unit',
     timeout: 120,
   )
 endforeach

@@ -37,9 +37,7 @@ static void sweep_algorithm(struct cluster *cluster, enum family family, enum al
     int ranks = cluster->topology.ranks;
     int nodes = cluster->topology.tree.nodes;
     bool everything = ranks <= everything_up_to;
-    bool has_radix = algorithm != ALGORITHM_AUTO && algorithm != ALGORITHM_DIRECT &&
-                     algorithm != ALGORITHM_RECURSIVE_DOUBLING && algorithm != ALGORITHM_RING &&
-                     algorithm != ALGORITHM_PAIRWISE;
+    bool has_radix = algorithm_has_radix(algorithm);
     int roots = everything && family_has_root(family) ? ranks : 1;
     int radices = everything && has_radix ? min_int(nodes, RADIX_MAX - 1) : 1;
     for (int turn = 0; turn < max_int(roots, radices); turn++) {

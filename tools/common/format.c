@@ -74,12 +74,9 @@ struct phrase count_text(uint64_t count, const char *noun)
 
 struct phrase algorithm_text(const struct schedule *schedule)
 {
-    enum algorithm algorithm = schedule->algorithm;
-    bool has_radix = algorithm != ALGORITHM_DIRECT && algorithm != ALGORITHM_RECURSIVE_DOUBLING &&
-                     algorithm != ALGORITHM_RING && algorithm != ALGORITHM_PAIRWISE;
+    int radix = algorithm_has_radix(schedule->algorithm) ? schedule->radix : 0;
     struct phrase phrase;
-    algorithm_format((struct algorithm_choice){algorithm, has_radix ? schedule->radix : 0},
-                     phrase.text);
+    algorithm_format((struct algorithm_choice){schedule->algorithm, radix}, phrase.text);
     return phrase;
 }
 

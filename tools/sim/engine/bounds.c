@@ -7,7 +7,7 @@ struct walk {
     const struct fragment *fragment;
     const struct plan *plan;
     int rank, index;
-    int stage, pending, sends, awaits;
+    int stage, pending, sends;
 };
 
 static void require(const struct walk *walk, bool condition, const char *otherwise)
@@ -91,7 +91,6 @@ static void check_step(struct walk *walk, const struct step *step)
     case STEP_AWAIT:
         require(walk, is_peer(walk, step->peer, true), "awaits a rank that is not on its node");
         require(walk, step->stage > 0 && step->stage <= STAGE_LAST, "awaits a bad stage");
-        walk->awaits++;
         break;
     case STEP_SEND:
     case STEP_RECEIVE: check_transfer(walk, step); break;
@@ -114,6 +113,5 @@ void check_bounds(struct run *run, const struct fragment *fragment, int rank,
     struct sim_result *result = run->result;
     result->most_steps = max_int(result->most_steps, plan->step_count);
     result->most_sends = max_int(result->most_sends, walk.sends);
-    result->most_awaits = max_int(result->most_awaits, walk.awaits);
     result->most_scratch = max_size(result->most_scratch, plan->scratch_bytes);
 }

@@ -71,7 +71,7 @@ struct sim_result {
     struct sim_load *loads; /* by rank */
 
     /* The most in any one plan. */
-    int most_steps, most_sends, most_awaits, most_pollers;
+    int most_steps, most_sends, most_pollers;
     size_t most_scratch;
 };
 
