@@ -38,6 +38,7 @@ struct settings {
     int wait;                           /* WAIT: an enum wait_policy */
     int log_level;                      /* LOG */
     bool stats;                         /* STATS, which the MPI hosts read */
+    bool ignore_gpu;                    /* IGNORE_GPU, likewise */
     int team_after;                     /* TEAM_AFTER, likewise */
 };
 

@@ -99,6 +99,10 @@ static const struct setting table[] = {
     {"LOG", "warning", "Which messages to print.", FIELD(CHOICE, log_level), WORDS(log_levels)},
     {"STATS", "off", "Under MPI or OpenSHMEM, rank 0 prints at exit which calls Strata served.",
      FIELD(SWITCH, stats), WORDS(switches)},
+    {"IGNORE_GPU", "off",
+     "Under MPI or OpenSHMEM, serves calls although a GPU runtime is loaded. All buffers must be "
+     "host memory.",
+     FIELD(SWITCH, ignore_gpu), WORDS(switches)},
     {"TEAM_AFTER", "4",
      "Collective calls that an MPI communicator leaves to the host before it gets a team.",
      FIELD(COUNT, team_after), .most = 1000000, .shared = true},
