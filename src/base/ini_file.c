@@ -35,8 +35,8 @@ struct bytes {
 
 static strata_status refuse_unreadable(const struct ini_file *file)
 {
-    return FAIL(STRATA_ERR_SETTING, "cannot read the %s file %s: %s", file->kind, shown(file->path),
-                strerror(errno));
+    return FAIL_UNREADABLE("cannot read the %s file %s: %s", file->kind, shown(file->path),
+                           strerror(errno));
 }
 
 /* Stops soon after the limit, so that an endless file is refused too. */

@@ -90,8 +90,7 @@ static strata_status load_xml(hwloc_topology_t topology, const char *path)
 {
     struct stat file;
     if (stat(path, &file) != 0 || access(path, R_OK) != 0)
-        return FAIL(STRATA_ERR_SETTING, "HWLOC_XMLFILE: cannot read %.300s: %s", path,
-                    strerror(errno));
+        return FAIL_UNREADABLE("HWLOC_XMLFILE: cannot read %.300s: %s", path, strerror(errno));
     if (!S_ISREG(file.st_mode) || file.st_size > XML_BYTES)
         return FAIL(STRATA_ERR_SETTING, "HWLOC_XMLFILE: %.300s is not a file of at most %d MiB",
                     path, XML_BYTES >> 20);

@@ -54,22 +54,31 @@ static uint64_t hash_credentials(uint64_t hash)
     return hash_word(hash_word(hash, geteuid()), getegid());
 }
 
+/* Going on without a fact that is there to be read would make this rank seem to be on another host.
+ */
+static strata_status refuse_shortage(void)
+{
+    if (!is_shortage(errno))
+        return STRATA_OK;
+    return FAIL(STRATA_ERR_RESOURCE, "cannot identify this process through /proc: %s",
+                strerror(errno));
+}
+
 strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
                                     char host_name[SBGP_FULL_HOST_NAME_BYTES])
 {
     memset(host_name, 0, SBGP_FULL_HOST_NAME_BYTES);
     gethostname(host_name, SBGP_FULL_HOST_NAME_BYTES - 1);
     char boot_id[64];
+    errno = 0;
     bool known = sbgp_read_small_file("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
-    /* Going on without it would make this rank seem to be on another host. */
-    if (!known && (errno == EMFILE || errno == ENFILE))
-        return FAIL(STRATA_ERR_RESOURCE, "cannot read the kernel's boot id: %s", strerror(errno));
+    TRY(refuse_shortage());
     const char *kernel = known ? boot_id : host_name;
     record->kernel = hash_bytes(0, kernel, strlen(kernel));
     record->host = hash_credentials(hash_bytes(record->kernel, host_name, strlen(host_name)));
     if (!can_be_opened())
         record->host = hash_word(record->host, (uint64_t)rank);
-    return STRATA_OK;
+    return refuse_shortage();
 }
 
 struct sbgp_cpus sbgp_process_cpus(void)
