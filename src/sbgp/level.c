@@ -1,8 +1,8 @@
 #include "sbgp/level.h"
 
+#include "base/settings.h"
 #include "base/status.h"
 #include "base/util.h"
-#include "sbgp/locality.h"
 
 /* Sorted by level. */
 static const struct word names[] = {

@@ -36,5 +36,6 @@ strata_status sbgp_level_parse(const char *text, enum sbgp_level last, enum sbgp
 
 /* Reads a value of STRATA_LEVELS into a set, with bit 1 << level for each. */
 strata_status sbgp_levels_parse(const char *text, unsigned *set);
+strata_status sbgp_check_levels(const char *levels);
 
 #endif

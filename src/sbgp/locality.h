@@ -99,7 +99,4 @@ bool sbgp_crowded(const struct sbgp_job *job, int rank);
 strata_status sbgp_object_of(const struct sbgp_job *job, int rank, const char *level,
                              uint64_t *object);
 
-/* Checks a value of STRATA_LEVELS. */
-strata_status sbgp_check_levels(const char *levels);
-
 #endif
