@@ -4,6 +4,7 @@ embed_include = include_directories('.')
 embed_shared_sources = files(
   'shared/call.c',
   'shared/comm.c',
+  'shared/gpu.c',
   'shared/pmpi.c',
   'shared/report.c',
   'shared/stage.c',

@@ -8,6 +8,8 @@ cd "$work" || exit
 
 # Only rank 0 keeps statistics, so it takes the general path while the others take the straight one.
 export STRATA_STATS=1
+# An MPI library's plug-ins may load a GPU runtime.
+export STRATA_IGNORE_GPU=1
 # The MPI libraries leak, and a preloaded library comes before the sanitizer's.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0:verify_asan_link_order=0
 

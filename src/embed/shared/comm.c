@@ -1,5 +1,6 @@
 #include "shared/comm.h"
 
+#include "shared/gpu.h"
 #include "shared/pmpi.h"
 #include "shared/report.h"
 

@@ -5,9 +5,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 
 enum { COLLECTIVES = STRATA_REDUCE_SCATTERV + 1, MOST_NAMES = 24, LIST_BYTES = 800 };
@@ -41,20 +39,6 @@ static struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool embed_stats_on;
-
-static bool means_on(const char *text)
-{
-    char word[8];
-    return text && sscanf(text, " %7s", word) == 1 &&
-           (!strcmp(word, "1") || !strcasecmp(word, "true") || !strcasecmp(word, "yes") ||
-            !strcasecmp(word, "on"));
-}
-
-/* Read here, not from the world, because a job in which Strata did not start reports too. */
-void embed_stats_start(int world_rank)
-{
-    embed_stats_on = world_rank == 0 && means_on(getenv("STRATA_STATS"));
-}
 
 double embed_stats_clock(void)
 {

@@ -35,8 +35,7 @@ int embed_fall_back(strata_collective collective, enum embed_reason reason);
 double embed_stats_clock(void);
 void embed_stats_served(strata_collective collective, const char *algorithm, double started);
 
-/* embed_start and embed_stop call these. */
-void embed_stats_start(int world_rank);
+/* Prints them, and stops keeping them. */
 void embed_stats_print(void);
 
 #endif

@@ -1,34 +1,23 @@
 #include "shared/world.h"
 
+#include "shared/gpu.h"
 #include "shared/report.h"
 #include "shared/types.h"
 
-#include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 struct embed_job embed_job = {.absent = EMBED_NOT_STARTED};
 
-static int find_gpu_runtime(struct dl_phdr_info *library, size_t size, void *found)
+bool embed_switched_on(const char *variable)
 {
-    static const char *const runtimes[] = {"libcuda.so", "libcudart", "libamdhip64",
-                                           "libhsa-runtime64", "libze_loader"};
-    const char *slash = strrchr(library->dlpi_name, '/');
-    const char *name = slash ? slash + 1 : library->dlpi_name;
-    (void)size;
-    for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++)
-        if (strncmp(name, runtimes[i], strlen(runtimes[i])) == 0) {
-            *(const char **)found = name;
-            return 1;
-        }
-    return 0;
-}
-
-const char *embed_gpu_runtime(void)
-{
-    const char *found = NULL;
-    dl_iterate_phdr(find_gpu_runtime, (void *)&found);
-    return found;
+    const char *text = getenv(variable);
+    char word[8];
+    return text && sscanf(text, " %7s", word) == 1 &&
+           (!strcmp(word, "1") || !strcasecmp(word, "true") || !strcasecmp(word, "yes") ||
+            !strcasecmp(word, "on"));
 }
 
 static bool any_rank_has_gpu(const strata_host *host, embed_max_fn *max)
@@ -40,7 +29,8 @@ static bool any_rank_has_gpu(const strata_host *host, embed_max_fn *max)
     max(&highest, 1, host->context);
     if (highest && highest == bid)
         embed_say("leaving all collectives to the host: rank %d has loaded the GPU runtime %s, "
-                  "and device buffers are not supported",
+                  "and device buffers are not supported; if the program passes none, set "
+                  "STRATA_IGNORE_GPU=1",
                   host->rank, runtime);
     return highest;
 }
@@ -59,7 +49,7 @@ void embed_start(const strata_host *host, bool threads, embed_max_fn *max)
     strata_options options = STRATA_OPTIONS_INIT;
     options.threads = threads;
     embed_types_load();
-    embed_stats_start(host->rank);
+    embed_stats_on = host->rank == 0 && embed_switched_on("STRATA_STATS");
     if (any_rank_has_gpu(host, max))
         embed_job.absent = EMBED_GPU;
     else if (strata_init_hosted(host, &options, &embed_job.world) == STRATA_OK)

@@ -25,7 +25,7 @@ void embed_start(const strata_host *host, bool threads, embed_max_fn *max);
  * embed_start that failed. Returns an MPI error class if the ranks' last calls did not match. */
 int embed_stop(void);
 
-/* The file name of a GPU runtime that this process has loaded, or NULL. */
-const char *embed_gpu_runtime(void);
+/* Whether a variable is set to a word for "on", for settings that count before there is a world. */
+bool embed_switched_on(const char *variable);
 
 #endif
