@@ -1,7 +1,9 @@
 #include "fault.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 double patience(void)
 {
@@ -14,6 +16,11 @@ void sleep_for(double seconds)
     struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
     while (nanosleep(&left, &left) != 0)
         continue;
+}
+
+strata_status start_rank(struct rank *self)
+{
+    return strata_init_hosted(&self->host, &self->options, &self->world);
 }
 
 strata_team *dup_with(strata_team *parent, const char *const *settings)
@@ -37,6 +44,36 @@ strata_status sum_ranks(strata_team *team, size_t count)
     return status;
 }
 
+void lose_rank(struct rank *self, int victim, double seconds)
+{
+    char name[32];
+    snprintf(name, sizeof name, "rank %d on ", victim);
+    rank_barrier(self);
+    if (self->rank == victim)
+        raise(SIGKILL);
+    double since = seconds_now();
+    CHECK_STATUS(sum_ranks(self->world, 1), STRATA_ERR_PEER_DIED);
+    CHECK(seconds_now() - since < seconds * patience());
+    CHECK_ERROR_SAYS(name);
+    CHECK_EQUAL(strata_team_dead_rank(self->world), victim);
+    CHECK_OK(sum_ranks(team_without(self, victim), 1000));
+    rank_barrier(self);
+    CHECK_STATUS(strata_finalize(self->world), STRATA_ERR_PEER_DIED);
+    self->world = NULL;
+}
+
+strata_team *team_without(const struct rank *self, int absent)
+{
+    int ranks[JOB_MAX_RANKS];
+    int count = 0;
+    for (int rank = 0; rank < self->ranks; rank++)
+        if (rank != absent)
+            ranks[count++] = rank;
+    strata_team *team;
+    CHECK_OK(strata_team_create(self->world, ranks, count, 0, NULL, &team));
+    return team;
+}
+
 strata_status test_until_done(strata_request *request)
 {
     for (;;) {
@@ -46,6 +83,11 @@ strata_status test_until_done(strata_request *request)
             return status;
         sleep_for(0.001);
     }
+}
+
+bool has_other_users(void)
+{
+    return setresuid(-1, -1, OTHER_USER) == 0 && setresuid(-1, -1, 0) == 0;
 }
 
 static void transcribe(strata_log_level level, const char *message, void *context)

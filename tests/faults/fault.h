@@ -10,13 +10,28 @@ double patience(void);
 
 void sleep_for(double seconds);
 
+/* For a manual job. */
+strata_status start_rank(struct rank *self);
+
 strata_team *dup_with(strata_team *parent, const char *const *settings);
 
 /* Sums rank + 1 over the team in each of `count` elements, and checks any result that it gets. */
 strata_status sum_ranks(strata_team *team, size_t count);
 
+/* The victim is killed. Each other rank must get an error that names it within `seconds`, be able
+ * to sum in a team of the survivors, and then finalizes. */
+void lose_rank(struct rank *self, int victim, double seconds);
+
+/* The world's ranks but one, or all of them for -1. */
+strata_team *team_without(const struct rank *self, int absent);
+
 /* Completes a request by strata_test alone. */
 strata_status test_until_done(strata_request *request);
+
+enum { OTHER_USER = 65534 };
+
+/* Not in a user namespace that has only one. */
+bool has_other_users(void);
 
 /* The warnings of all ranks, a line each. It fits a job's shared memory. */
 struct transcript {

@@ -1,8 +1,9 @@
 #include "hosts.h"
 
-#include "base/util.h"
+#include "fault.h"
 
 #include <fcntl.h>
+#include <net/if.h>
 #include <sched.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -14,6 +15,8 @@
 #define FILTER(rule)                                                                               \
     ON_HOST("nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }; "       \
             "add rule ip t c " rule "'")
+#define SWAP_IN_BRIDGE(out, in)                                                                    \
+    "printf 'link set %s\\n' \"" out " nomaster\" \"" in " master br0\" | ip -batch -"
 
 static const char *const commands[LINK_FAULTS][2] = {
     [LINK_CUT] = {"ip link set v$1 nomaster", "ip link set v$1 master br0"},
@@ -34,15 +37,23 @@ static bool shell(const char *command, int host)
            waitpid(pid, &status, 0) == pid && status == 0;
 }
 
+bool host_run(int host, const char *command)
+{
+    char line[512];
+    snprintf(line, sizeof line, ON_HOST("%s"), command);
+    return shell(line, host);
+}
+
 static void do_nothing(struct rank *self) { (void)self; }
 
 void hosts_require(int count)
 {
-    bool able = getenv("HOST_AGENT") && shell(ON_HOST("true"), count);
-    for (int fault = LINK_SLOW; fault < LINK_FAULTS && able; fault++)
+    bool able = getenv("HOST_AGENT") && (count == 0 || host_run(count, "true"));
+    for (int fault = LINK_SLOW; fault < LINK_FAULTS && able && count > 0; fault++)
         able = shell(commands[fault][0], 1) && shell(commands[fault][1], 1);
     if (!able) {
-        fprintf(stderr, "skipped: needs bench/on-hosts %d, nftables and tc's tbf\n", count);
+        fprintf(stderr, "skipped: needs bench/on-hosts %d%s\n", count,
+                count > 0 ? ", nftables and tc's tbf" : "");
         exit(77);
     }
     /* After a job of virtual nodes, later ones find libfabric loaded. */
@@ -52,7 +63,22 @@ void hosts_require(int count)
 void link_break(int host, enum link_fault fault) { CHECK(shell(commands[fault][0], host)); }
 void link_mend(int host, enum link_fault fault) { CHECK(shell(commands[fault][1], host)); }
 
-static void host_enter(int host)
+/* The host's link leaves the bridge, and the relay joins it to a spare one that takes its place. */
+struct relay_tally link_delay(int host, double seconds, struct dice *dice)
+{
+    char link[16], spare[16];
+    snprintf(link, sizeof link, "v%d", host);
+    snprintf(spare, sizeof spare, "spare%d", host);
+    CHECK(if_nametoindex(spare) ||
+          shell("ip link add spare$1 up type veth peer name w$1 && ip link set w$1 up", host));
+    struct relay *relay = relay_start(link, spare, dice_word(dice));
+    CHECK(shell(SWAP_IN_BRIDGE("v$1", "w$1"), host));
+    sleep_for(seconds);
+    CHECK(shell(SWAP_IN_BRIDGE("w$1", "v$1"), host));
+    return relay_stop(relay);
+}
+
+void host_enter(int host)
 {
     static const char *const namespaces[] = {"net", "uts", "ipc", "mnt"};
     char path[4096];
@@ -72,5 +98,5 @@ static void host_enter(int host)
 void host_start_rank(struct rank *self, const char *map)
 {
     host_enter(map[self->rank] - '0');
-    CHECK_OK(strata_init_hosted(&self->host, &self->options, &self->world));
+    CHECK_OK(start_rank(self));
 }

@@ -1,20 +1,27 @@
+fault_library = static_library('fault', 'fault.c', 'hosts.c', 'relay.c', dependencies: support_dep)
 fault_dep = declare_dependency(
-  link_with: static_library('fault', 'fault.c', 'hosts.c', dependencies: support_dep),
+  link_with: fault_library,
   dependencies: [support_dep, strata_internal_dep],
 )
 
 # Each program, with the functions that it stands in for.
 faults = {}
 foreach name, wrapped : {
+  'containers': '',
+  'crowd': '',
   'deaths': '',
+  'ipv6': '',
+  'limits': '',
   'links': '',
   'mismatch': '',
+  'quarrels': '',
   'races': 'mmap64 munmap',
   'setup': '''malloc calloc realloc aligned_alloc strdup strndup open_memstream fopen64 opendir
     dlopen open64 memfd_create fchmod ftruncate64 fstat64 madvise mmap64 getrandom getifaddrs
     socket bind setsockopt getsockname pthread_create''',
   'soak': '',
   'stalls': '',
+  'strangers': '',
   'surroundings': '',
   'unruly': 'ofi_send ofi_receive ofi_progress ofi_abandon',
 }
@@ -25,19 +32,17 @@ foreach name, wrapped : {
   faults += {name: executable(name, name + '.c', dependencies: fault_dep, link_args: wraps)}
 endforeach
 
-foreach name : ['deaths', 'setup', 'stalls', 'unruly']
+foreach name : ['deaths', 'quarrels', 'setup', 'stalls', 'unruly']
   test(name, faults[name], suite: 'jobs', timeout: 600)
 endforeach
 foreach name : ['mismatch', 'races']
   test(name, faults[name], suite: ['jobs', 'threads'], timeout: 300)
 endforeach
-test(
-  'surroundings',
-  on_hosts,
-  args: ['0', faults['surroundings']],
-  suite: ['ci', 'unsanitized'],
-  timeout: 300,
-)
+foreach name : ['containers', 'limits', 'strangers', 'surroundings']
+  test(name, on_hosts, args: ['0', faults[name]], suite: ['ci', 'unsanitized'], timeout: 300)
+endforeach
+test('ipv6', on_hosts, args: ['3', faults['ipv6']], suite: 'ci', timeout: 300)
+test('crowd', on_hosts, args: ['16', faults['crowd']], suite: 'extended', timeout: 700)
 test('links', on_hosts, args: ['2', faults['links']], suite: 'ci', timeout: 300)
 test('soak', on_hosts, args: ['3', faults['soak'], '1', '1000', '20', '0'], suite: 'ci', timeout: 600)
 
