@@ -104,6 +104,44 @@ static void mismatch(void)
     free(data);
 }
 
+/* Rank 0's second call must not pair with the others' first. */
+void refused_alone(int (*first_call)(int *in, int *out, MPI_Comm comm))
+{
+    MPI_Comm comm = counting_communicator();
+    int in[4] = {0}, *out = zeroed(2 * (size_t)ranks, sizeof *out);
+    class_of_handled(first_call(in, out, comm));
+    int error = MPI_Allgather(in, 2, MPI_INT, out, 2, MPI_INT, comm);
+    EXPECT(class_of_handled(error) == MPI_ERR_NOT_SAME);
+    MPI_Comm_free(&comm);
+    warm_up(WORLD);
+    free(out);
+}
+
+static int send_too_much(int *in, int *out, MPI_Comm comm)
+{
+    return MPI_Allgather(in, rank ? 2 : 3, MPI_INT, out, 2, MPI_INT, comm);
+}
+
+static int send_negative_count(int *in, int *out, MPI_Comm comm)
+{
+    return MPI_Allgather(in, rank ? 2 : -1, MPI_INT, out, 2, MPI_INT, comm);
+}
+
+static int send_uncommitted(int *in, int *out, MPI_Comm comm)
+{
+    MPI_Datatype type;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    if (rank != 0)
+        MPI_Type_commit(&type);
+    int error = MPI_Allgather(in, 1, type, out, 2, MPI_INT, comm);
+    MPI_Type_free(&type);
+    return error;
+}
+
+static void too_much(void) { refused_alone(send_too_much); }
+static void negative_count(void) { refused_alone(send_negative_count); }
+static void uncommitted(void) { refused_alone(send_uncommitted); }
+
 static void fatal_mismatch(void)
 {
     reduce_blocking(&(double){1}, 1, rank ? MPI_SUM : MPI_MAX, WORLD);
@@ -217,6 +255,9 @@ static void death_in_making_team(void)
 const struct scenario error_scenarios[] = {
     {"bad-arguments", bad_arguments},
     {"mismatch", mismatch},
+    {"alone/too-much", too_much},
+    {"alone/negative-count", negative_count},
+    {"alone/uncommitted", uncommitted},
     {"fatal-mismatch", fatal_mismatch},
     {"two-roots", two_roots},
     {"stall", stall},

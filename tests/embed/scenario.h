@@ -23,4 +23,7 @@ void warm_up(MPI_Comm comm);
 /* The call that the scenarios of errors make fail. A scenario may choose another calling form. */
 extern int (*reduce_in_place)(double *data, int count, MPI_Op op, MPI_Comm comm);
 
+/* Runs an allgather of two ints a rank that only rank 0 gets wrong, and checks what follows. */
+void refused_alone(int (*first_call)(int *in, int *out, MPI_Comm comm));
+
 #endif

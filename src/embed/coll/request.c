@@ -261,7 +261,8 @@ static int hold(coll_request *request)
     return MPI_SUCCESS;
 }
 
-int coll_post(coll_module *module, const struct embed_args *args, ompi_request_t **handle)
+static int make_nonblocking(coll_module *module, const struct embed_args *args,
+                            ompi_request_t **handle)
 {
     if (!coll_mpi_is_open())
         return EMBED_FALL_BACK;
@@ -287,7 +288,8 @@ int coll_post(coll_module *module, const struct embed_args *args, ompi_request_t
 
 /* ---- Persistent calls --------------------------------------------------------------------- */
 
-int coll_prepare(coll_module *module, const struct embed_args *args, ompi_request_t **handle)
+static int make_persistent(coll_module *module, const struct embed_args *args,
+                           ompi_request_t **handle)
 {
     coll_request *request = NULL;
     int error = coll_find_team(module, args->collective, TEAM_NOW);
@@ -304,4 +306,27 @@ int coll_prepare(coll_module *module, const struct embed_args *args, ompi_reques
         return discard(request, embed_refusal(args->collective, status));
     *handle = as_ompi(request);
     return MPI_SUCCESS;
+}
+
+/* ---- Either ------------------------------------------------------------------------------- */
+
+static int skip_on_error(coll_module *module, int error)
+{
+    if (!error || error == EMBED_FALL_BACK)
+        return error;
+    if (module->founder)
+        coll_founder_join(module);
+    if (module->comm.team)
+        embed_skip(module->comm.team);
+    return error;
+}
+
+int coll_post(coll_module *module, const struct embed_args *args, ompi_request_t **handle)
+{
+    return skip_on_error(module, make_nonblocking(module, args, handle));
+}
+
+int coll_prepare(coll_module *module, const struct embed_args *args, ompi_request_t **handle)
+{
+    return skip_on_error(module, make_persistent(module, args, handle));
 }

@@ -293,6 +293,7 @@ int embed_call_init(struct embed_call *call, const struct embed_args *args, int 
         b.fallback = EMBED_SMALL;
     if (failed(&b))
         embed_call_free(call);
+    call->invalid = b.fallback == EMBED_BAD_ARGUMENT;
     return b.fallback ? embed_fall_back(args->collective, b.fallback) : b.error;
 }
 
@@ -324,6 +325,17 @@ int embed_refusal(strata_collective collective, strata_status status)
                                             : embed_error(status);
 }
 
+/* No MPI call looks like this one. If it has to queue, its request is freed with the team. */
+void embed_skip(strata_team *team)
+{
+    strata_request *request;
+    bool done = false;
+    if (!strata_post(team, &STRATA_CALL(STRATA_BROADCAST, .type = STRATA_OPAQUE(1)), &request))
+        strata_test(request, &done);
+    if (done)
+        strata_request_free(request);
+}
+
 int embed_run(strata_team *team, const struct embed_args *args, size_t min_bytes)
 {
     double started = embed_stats_clock();
@@ -332,10 +344,11 @@ int embed_run(strata_team *team, const struct embed_args *args, size_t min_bytes
         embed_call_init(&call, args, strata_team_rank(team), strata_team_size(team), min_bytes);
     if (!error)
         error = embed_call_pack(&call);
-    if (!error) {
-        strata_status status = strata_run(team, &call.call);
+    strata_status status = error ? STRATA_OK : strata_run(team, &call.call);
+    if (call.invalid || (error && error != EMBED_FALL_BACK) || status == STRATA_ERR_ARGUMENT)
+        embed_skip(team);
+    if (!error)
         error = status ? embed_refusal(args->collective, status) : embed_call_unpack(&call);
-    }
     embed_call_free(&call);
     if (!error && embed_stats_on)
         embed_stats_served(args->collective, strata_team_algorithm(team), started);

@@ -40,6 +40,8 @@ struct embed_args {
 struct embed_call {
     strata_call call;
     struct embed_side in, out;
+    bool invalid; /* it falls back for the host to report a bad argument, perhaps on this rank only
+                   */
 };
 
 /* These return an MPI error, having printed the cause, and call no error handler.
@@ -54,6 +56,10 @@ void embed_call_free(struct embed_call *call);
 
 /* What a host makes of a status other than STRATA_OK: EMBED_FALL_BACK or an MPI error class. */
 int embed_refusal(strata_collective collective, strata_status status);
+
+/* Follows a call that this rank could not make. Otherwise its next call would pair with the one
+ * that its peers made. It does not wait, and the team goes on if all ranks skip the same call. */
+void embed_skip(strata_team *team);
 
 /* A whole blocking call, with its statistics. It too may return EMBED_FALL_BACK. */
 int embed_run(strata_team *team, const struct embed_args *args, size_t min_bytes);

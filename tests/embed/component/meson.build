@@ -14,6 +14,7 @@ component_tests = {
       'requests 2+1',
       'threads 2',
       'fatal-mismatch 2',
+      'refused-alone 3',
       'stall 3',
       'stall 3 nonblocking',
       'timeout 2 nonblocking',

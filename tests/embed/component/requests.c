@@ -252,6 +252,26 @@ static int reduce_persistent(double *data, int count, MPI_Op op, MPI_Comm comm)
     return error;
 }
 
+static int post_too_much(int *in, int *out, MPI_Comm comm)
+{
+    MPI_Request request;
+    int error = MPI_Iallgather(in, rank ? 2 : 3, MPI_INT, out, 2, MPI_INT, comm, &request);
+    return error ? error : MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static int prepare_too_much(int *in, int *out, MPI_Comm comm)
+{
+    MPI_Request request;
+    return MPIX_Allgather_init(in, rank ? 2 : 3, MPI_INT, out, 2, MPI_INT, comm, MPI_INFO_NULL,
+                               &request);
+}
+
+static void requests_refused_alone(void)
+{
+    refused_alone(post_too_much);
+    refused_alone(prepare_too_much);
+}
+
 /* These choose the calling form of the scenarios that follow them. */
 static void nonblocking(void) { reduce_in_place = reduce_nonblocking; }
 static void persistent(void) { reduce_in_place = reduce_persistent; }
@@ -349,6 +369,7 @@ const struct scenario request_scenarios[] = {
     {"posting", posting_never_waits},
     {"threaded-requests", threads},
     {"same-bits", same_bits},
+    {"requests-alone", requests_refused_alone},
     {"nonblocking", nonblocking},
     {"persistent", persistent},
     {NULL, NULL},
