@@ -34,6 +34,7 @@ struct settings {
     char provider[SETTING_TEXT_BYTES];  /* PROVIDER */
     char interface[SETTING_TEXT_BYTES]; /* INTERFACE */
     double connect_timeout;             /* CONNECT_TIMEOUT, in seconds */
+    size_t bounce_limit;                /* BOUNCE_LIMIT */
     bool progress_thread;               /* PROGRESS_THREAD */
     int wait;                           /* WAIT: an enum wait_policy */
     int log_level;                      /* LOG */

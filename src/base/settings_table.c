@@ -89,6 +89,10 @@ static const struct setting table[] = {
      FIELD(TEXT, interface)},
     {"CONNECT_TIMEOUT", "10s", "How long to try to reach a peer over the network.",
      FIELD(DURATION, connect_timeout)},
+    {"BOUNCE_LIMIT", "16K",
+     "On providers other than TCP, the largest message that is copied. A call that fails with a "
+     "larger one on its way can cost the rank its endpoint.",
+     FIELD(SIZE, bounce_limit), .most = 4 << 20},
 
     {"PROGRESS_THREAD", "off", "Starts a thread that advances nonblocking calls.",
      FIELD(SWITCH, progress_thread), WORDS(switches)},

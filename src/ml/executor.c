@@ -168,19 +168,51 @@ enum progress executor_advance(strata_team *team)
     return PROGRESS_DONE;
 }
 
+/* ---- What the watch asks ---- */
+
+const struct ofi_transfer *executor_awaited_transfer(const strata_team *team, uint64_t *fragment)
+{
+    const struct cursor *cursor = cursor_at(&team->executor, 0);
+    if (team->executor.active == 0 || cursor->step == cursor->end ||
+        cursor->step->kind != STEP_WAIT || cursor->transfers_ended == cursor->transfers_started)
+        return NULL;
+    *fragment = cursor->fragment;
+    return &cursor->transfers[cursor->transfers_ended];
+}
+
 int executor_awaited(const strata_team *team)
 {
     const struct executor *executor = &team->executor;
     if (executor->active == 0)
         return executor->more ? team->rank_of_mate[team->ring.awaited] : -1;
     const struct cursor *cursor = cursor_at(executor, 0);
-    if (cursor->step == cursor->end)
-        return -1;
-    if (cursor->step->kind == STEP_AWAIT)
+    if (cursor->step != cursor->end && cursor->step->kind == STEP_AWAIT)
         return cursor->step->peer;
-    if (cursor->transfers_ended == cursor->transfers_started)
-        return -1;
-    return team_rank_of(team, cursor->transfers[cursor->transfers_ended].peer);
+    const struct ofi_transfer *transfer = executor_awaited_transfer(team, &(uint64_t){0});
+    return transfer ? team_rank_of(team, transfer->peer) : -1;
+}
+
+static bool cursor_has_sent(const strata_team *team, const struct cursor *cursor, int peer,
+                            uint64_t tag)
+{
+    for (const struct step *step = cursor->step; step != cursor->end; step++)
+        if (step->kind == STEP_SEND && team->members[step->peer] == peer &&
+            step_tag(team, cursor, step) == tag)
+            return false;
+    for (int i = cursor->transfers_ended; i < cursor->transfers_started; i++) {
+        const struct ofi_transfer *transfer = &cursor->transfers[i];
+        if (transfer->peer == peer && transfer->tag == tag && ofi_state(transfer) != OFI_DONE)
+            return false;
+    }
+    return true;
+}
+
+bool executor_has_sent(const strata_team *team, int peer, uint64_t fragment, uint64_t tag)
+{
+    for (int age = 0; age < team->executor.active; age++)
+        if (cursor_at(&team->executor, age)->fragment == fragment)
+            return cursor_has_sent(team, cursor_at(&team->executor, age), peer, tag);
+    return false;
 }
 
 const struct ofi_transfer *executor_failed_transfer(const strata_team *team)
@@ -197,11 +229,11 @@ const struct ofi_transfer *executor_failed_transfer(const strata_team *team)
 void executor_abandon(strata_team *team)
 {
     struct executor *executor = &team->executor;
+    double since = seconds_now();
     for (int age = 0; age < executor->active; age++) {
         struct cursor *cursor = cursor_at(executor, age);
         for (int i = cursor->transfers_ended; i < cursor->transfers_started; i++)
-            if (ofi_state(&cursor->transfers[i]) == OFI_PENDING)
-                ofi_abandon(team->world->endpoint, &cursor->transfers[i]);
+            ofi_abandon(team->world->endpoint, &cursor->transfers[i], since);
         cursor->transfers_started = cursor->transfers_ended = 0;
     }
     executor->active = 0;

@@ -51,6 +51,12 @@ enum progress executor_advance(strata_team *team);
 /* The team rank that the oldest fragment is waiting for, or -1. */
 int executor_awaited(const strata_team *team);
 
+/* The transfer that it is waiting for, if any, and the fragment's number. */
+const struct ofi_transfer *executor_awaited_transfer(const strata_team *team, uint64_t *fragment);
+
+/* Whether a fragment in flight is done with sending a message to a world rank. */
+bool executor_has_sent(const strata_team *team, int peer, uint64_t fragment, uint64_t tag);
+
 /* A transfer in flight that has failed, or NULL. */
 const struct ofi_transfer *executor_failed_transfer(const strata_team *team);
 

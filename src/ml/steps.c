@@ -48,11 +48,11 @@ void step_divide(const strata_team *team, const struct cursor *cursor, const str
 
 /* A tag is a hash of the team, its calls so far and the fragment, plus the sender and the channel.
  * So tags have no counter to wrap, and a message from another job, team or call matches nothing. */
-static uint64_t tag_of(const strata_team *team, const struct cursor *cursor, int sender,
-                       int channel)
+uint64_t step_tag(const strata_team *team, const struct cursor *cursor, const struct step *step)
 {
+    int sender = step->kind == STEP_SEND ? team->rank : step->peer;
     return hash_word(team->signature, cursor->fragment) +
-           ((uint64_t)sender << CHANNEL_BITS | (uint64_t)channel);
+           ((uint64_t)sender << CHANNEL_BITS | (uint64_t)step->channel);
 }
 
 void step_transfer(strata_team *team, struct cursor *cursor, const struct step *step)
@@ -60,13 +60,12 @@ void step_transfer(strata_team *team, struct cursor *cursor, const struct step *
     struct ofi_endpoint *endpoint = team->world->endpoint;
     struct ofi_transfer *transfer = &cursor->transfers[cursor->transfers_started++];
     int peer = team->members[step->peer];
+    uint64_t tag = step_tag(team, cursor, step);
     if (step->kind == STEP_RECEIVE) {
-        ofi_receive(endpoint, transfer, peer, tag_of(team, cursor, step->peer, step->channel),
-                    address_of(cursor, &step->to), step->bytes);
+        ofi_receive(endpoint, transfer, peer, tag, address_of(cursor, &step->to), step->bytes);
         return;
     }
-    ofi_send(endpoint, transfer, peer, tag_of(team, cursor, team->rank, step->channel),
-             address_of(cursor, &step->from), step->bytes);
+    ofi_send(endpoint, transfer, peer, tag, address_of(cursor, &step->from), step->bytes);
     team->executor.messages_sent++;
     team->executor.bytes_sent += step->bytes;
 }

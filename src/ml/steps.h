@@ -11,6 +11,7 @@ void step_reduce_many(const strata_team *team, const struct cursor *cursor,
                       const struct step *step);
 void step_divide(const strata_team *team, const struct cursor *cursor, const struct step *step);
 void step_transfer(strata_team *team, struct cursor *cursor, const struct step *step);
+uint64_t step_tag(const strata_team *team, const struct cursor *cursor, const struct step *step);
 
 /* Returns whether every transfer has ended well. The watch explains one that has failed. */
 bool step_wait(struct cursor *cursor);

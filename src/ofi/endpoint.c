@@ -27,6 +27,15 @@ static strata_status check(const struct provider *provider, const char *call, in
                 libfabric.strerror(abs(result)));
 }
 
+/* Closing an endpoint that has no address vector crashes `net`, so at worst it stays open. */
+static int bind_addresses(struct ofi_endpoint *endpoint)
+{
+    int result = fi_ep_bind(endpoint->ep, &endpoint->av->fid, 0);
+    if (result != 0 && fi_ep_bind(endpoint->ep, &endpoint->av->fid, 0) != 0)
+        endpoint->ep = NULL;
+    return result;
+}
+
 static strata_status open_objects(struct ofi_endpoint *endpoint, struct card *card)
 {
     const struct provider *provider = &endpoint->provider;
@@ -42,7 +51,7 @@ static strata_status open_objects(struct ofi_endpoint *endpoint, struct card *ca
     TRY(check(provider, "fi_cq_open", fi_cq_open(endpoint->domain, &cq, &endpoint->cq, NULL)));
     TRY(check(provider, "fi_av_open", fi_av_open(endpoint->domain, &av, &endpoint->av, NULL)));
     TRY(check(provider, "fi_endpoint", fi_endpoint(endpoint->domain, info, &endpoint->ep, NULL)));
-    TRY(check(provider, "fi_ep_bind", fi_ep_bind(endpoint->ep, &endpoint->av->fid, 0)));
+    TRY(check(provider, "fi_ep_bind", bind_addresses(endpoint)));
     TRY(check(provider, "fi_ep_bind",
               fi_ep_bind(endpoint->ep, &endpoint->cq->fid, FI_TRANSMIT | FI_RECV)));
     TRY(check(provider, "fi_enable", fi_enable(endpoint->ep)));
@@ -55,11 +64,13 @@ static void close_objects(struct ofi_endpoint *endpoint)
 {
     if (endpoint->ep && endpoint->provider.tcp)
         tcp_take_leave(endpoint);
+    else if (endpoint->ep)
+        abandon_await_receives(endpoint);
     if (endpoint->ep)
-        transfer_close_all(endpoint);
+        abandon_all(endpoint);
     for (struct peer *peer = LIST_FIRST(&endpoint->known), *next; peer; peer = next) {
         next = LIST_NEXT(peer, known);
-        stash_free(peer);
+        parcel_free_all(peer);
         free(peer);
     }
     if (endpoint->av)
@@ -111,7 +122,9 @@ static strata_status open_on(const struct ofi_options *options, const struct int
     struct provider *provider = &endpoint->provider;
     TRY(provider_choose(options->settings, interface, allow_rdma, provider));
     *rdma = !provider->over_ip;
-    endpoint->tag_mask = UINT64_MAX >> (64 - provider->tag_bits);
+    endpoint->tag_mask = UINT64_MAX >> (64 - provider->tag_bits + provider->tcp);
+    endpoint->more_bit = provider->tcp ? endpoint->tag_mask + 1 : 0;
+    endpoint->bounce_limit = options->settings->bounce_limit;
     *card = (struct card){.salt = make_salt(),
                           .tag_bits = (uint8_t)provider->tag_bits,
                           .family = provider->over_ip ? (uint8_t)interface->ip.any.sa_family : 0};
@@ -211,8 +224,9 @@ int peer_add(struct ofi_endpoint *endpoint, int rank)
     peer->rank = rank;
     peer->connection.socket = -1;
     TAILQ_INIT(&peer->posted);
-    TAILQ_INIT(&peer->queued[TRANSFER_SEND]);
-    TAILQ_INIT(&peer->queued[TRANSFER_RECEIVE]);
+    TAILQ_INIT(&peer->queued[RECEIVES]);
+    TAILQ_INIT(&peer->queued[SENDS]);
+    TAILQ_INIT(&peer->parcels);
     LIST_INSERT_HEAD(&endpoint->known, peer, known);
     endpoint->peers[rank] = peer;
     return 0;

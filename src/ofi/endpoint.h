@@ -18,18 +18,12 @@ struct card {
     unsigned char name[96];
 };
 
-enum transfer_kind {
-    TRANSFER_SEND,
-    TRANSFER_RECEIVE,
-    TRANSFER_STASH, /* a receive into the stash */
-    TRANSFER_PEEK,
-    TRANSFER_GREETING,
-};
-
 /* Failures of our own, beside libfabric's positive codes. */
-enum { ERROR_WRONG_LENGTH = -1, ERROR_ABANDONED = -2, ERROR_SEVERED = -3, ERROR_CLOSED = -4 };
+enum { ERROR_WRONG_LENGTH = -1, ERROR_ABANDONED = -2, ERROR_LOST = -3, ERROR_CLOSED = -4 };
 
 TAILQ_HEAD(transfers, ofi_transfer);
+
+enum { RECEIVES, SENDS }; /* as a transfer's `sends` says */
 
 /* The provider's socket to one peer. */
 struct connection {
@@ -39,8 +33,8 @@ struct connection {
     int socket;                  /* -1 until it is found */
     union ip_address far;        /* its other end */
     size_t room;                 /* what the kernel is sure to take at once */
-    int unacknowledged;          /* sends that wait for the peer's word, for want of the socket */
-    struct ofi_transfer *unsure; /* the send that did not fit */
+    int oversized;               /* sends that wait for the peer's word, for want of the socket */
+    struct ofi_transfer *parted; /* the send with a piece posted and more to go */
 };
 
 /* Made at the first transfer with a rank. */
@@ -48,12 +42,11 @@ struct peer {
     int rank;
     fi_addr_t address;
     struct transfers posted;
-    struct ofi_transfer *draining; /* the unsure send, once the provider has completed it */
-    struct transfers queued[2];    /* sends and receives that the provider has refused so far */
+    struct transfers queued[2]; /* RECEIVES and SENDS that the provider has refused so far */
     double refused_at, retry_at;
     bool backlogged;
     LIST_ENTRY(peer) backlog, known;
-    LIST_HEAD(, stashed) stash;
+    TAILQ_HEAD(, parcel) parcels; /* oldest first */
     struct connection connection;
 };
 
@@ -72,7 +65,10 @@ struct ofi_endpoint {
     struct peer **peers; /* by rank */
     int rank, ranks;
     uint64_t tag_mask;
-    uint64_t ended; /* counts the caller's transfers */
+    uint64_t more_bit; /* in the tag of each piece but a message's last; 0 off TCP */
+    size_t bounce_limit;
+    uint64_t ended;  /* counts the caller's transfers */
+    uint64_t pieces; /* counts those received that were not a message's last */
     LIST_HEAD(, peer) backlog, known;
     bool threads;
     pthread_mutex_t lock;
@@ -80,7 +76,7 @@ struct ofi_endpoint {
     struct {
         struct ofi_transfer peek;
         unsigned polls;
-        uint64_t ended;            /* the count above, when it was last looked at */
+        uint64_t moves;            /* the sum of those counts, when it was last looked at */
         double moved_at, swept_at; /* when it last changed, and when all peers were last tried */
     } stall;
 
@@ -97,6 +93,18 @@ struct ofi_endpoint {
     struct ofi_description description;
 };
 
+static inline void endpoint_lock(struct ofi_endpoint *endpoint)
+{
+    if (endpoint->threads)
+        pthread_mutex_lock(&endpoint->lock);
+}
+
+static inline void endpoint_unlock(struct ofi_endpoint *endpoint)
+{
+    if (endpoint->threads)
+        pthread_mutex_unlock(&endpoint->lock);
+}
+
 /* endpoint.c */
 
 /* Returns 0 or a positive error, as the functions below do. */
@@ -106,25 +114,42 @@ bool out_of_descriptors(int wanted);
 
 /* transfer.c */
 
+/* Hands the provider the rest of a transfer, or as much as it should have, or else queues it. */
 void transfer_start(struct ofi_endpoint *endpoint, struct peer *peer,
                     struct ofi_transfer *transfer);
+/* Takes note of the next piece of a receive, which is in place. */
+void transfer_received(struct ofi_endpoint *endpoint, struct peer *peer,
+                       struct ofi_transfer *receive, size_t bytes, uint64_t wire_tag);
 void transfer_end(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int error);
 /* Says whether there were any. */
 bool transfer_read_completions(struct ofi_endpoint *endpoint);
+void transfer_poll(struct ofi_endpoint *endpoint);
+
+/* abandon.c */
+
+/* Asks the provider to give up a posted transfer. If that works, it fails with `error`. */
+void abandon_posted(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int error);
+/* Gives the abandoned receives that the provider still has a moment to end. */
+void abandon_await_receives(struct ofi_endpoint *endpoint);
 /* Closes the provider's endpoint, and fails every pending transfer. */
-void transfer_close_all(struct ofi_endpoint *endpoint);
-/* Cancels what is posted. Whatever then fails gives `error`. */
-void transfer_condemn(struct ofi_endpoint *endpoint, struct peer *peer, int error);
+void abandon_all(struct ofi_endpoint *endpoint);
+
+/* parcel.c */
+
+/* Starts a copy of `model` in a parcel. The owner, if any, ends when that does. Returns false
+ * when out of memory. */
+bool parcel_start(struct ofi_endpoint *endpoint, struct peer *peer,
+                  const struct ofi_transfer *model, struct ofi_transfer *owner);
+/* Makes a receive the owner of the parcel that has its next piece, and says whether one has. */
+bool parcel_claim(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *receive);
+void parcel_ended(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
+/* Frees a pending transfer of its parcel. Returns the parcel's transfer, or NULL if it has none. */
+struct ofi_transfer *parcel_disown(struct peer *peer, const struct ofi_transfer *owner);
+void parcel_free_all(struct peer *peer);
 
 /* stash.c */
 
-/* Takes over a receive if its message is in the stash, or on its way there. */
-bool stash_claim(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *receive);
-void stash_arrived(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
-/* Undoes stash_claim for a receive that is still pending, and says whether there was one. */
-bool stash_disown(struct peer *peer, const struct ofi_transfer *receive);
 void stash_relieve_stalls(struct ofi_endpoint *endpoint);
-void stash_free(struct peer *peer);
 
 /* tcp.c */
 
@@ -132,14 +157,14 @@ void tcp_listen(struct ofi_endpoint *endpoint);
 void tcp_greeted(struct ofi_endpoint *endpoint, bool intact);
 /* Fails the receives from a peer whose connection we have no descriptor to accept. */
 void tcp_check_reachable(struct ofi_endpoint *endpoint, struct peer *peer);
-/* Connects if need be, and decides when the send will count as done. */
+/* Connects if need be, and cuts the send's piece to what the kernel has room for. */
 int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send);
-/* Follows each prepared send, once it is over or was refused. */
+/* Follows each prepared piece, once it is over or was refused. */
 void tcp_settle_send(struct peer *peer, const struct ofi_transfer *send, int error);
-/* Says whether all that the provider has completed is now with the kernel. */
-bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer);
 bool tcp_may_resend(const struct ofi_transfer *send, int error);
-/* Resets the connection, so that the provider gives up its transfers. */
+/* The seconds since data last came from the peer; 0 if that cannot be told. */
+double tcp_silence(const struct ofi_endpoint *endpoint, struct peer *peer);
+/* Resets the connection, so that the provider gives up the message that is half-way. */
 bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer);
 /* For when a call has failed, so that peers may be resetting their connections too. */
 void tcp_doubt_all(struct ofi_endpoint *endpoint);

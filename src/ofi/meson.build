@@ -5,9 +5,11 @@ libfabric = dependency('libfabric', version: '>=1.9').partial_dependency(
 )
 core_dependencies += [libfabric, cc.find_library('dl', required: false)]
 core_sources += files(
+  'abandon.c',
   'endpoint.c',
   'interface.c',
   'library.c',
+  'parcel.c',
   'probe.c',
   'provider.c',
   'stash.c',

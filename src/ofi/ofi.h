@@ -63,12 +63,18 @@ enum ofi_state { OFI_PENDING, OFI_DONE, OFI_FAILED };
 struct ofi_transfer {
     _Atomic int state;
     int peer;
-    /* The rest is private. */
-    int kind, error;
-    bool posted, acknowledged;
     uint64_t tag;
-    void *data;
+    bool sends;
+    /* The rest is private. */
+    bool posted;
+    bool in_parcel; /* it and its buffer are the endpoint's own */
+    bool assured;   /* it is done only on the peer's word */
+    bool oversized; /* the kernel may not have room for it */
+    int error;
+    uint64_t wire_tag;
+    char *data;
     size_t bytes;
+    size_t moved, piece; /* of the bytes: those that are done, and those now posted */
     struct fid_mr *region;
     TAILQ_ENTRY(ofi_transfer) link;
     void *context[8]; /* the provider's, for FI_CONTEXT2 */
@@ -80,6 +86,14 @@ void ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int 
               const void *data, size_t bytes);
 void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
                  uint64_t tag, void *data, size_t bytes);
+
+/* As ofi_send, for a small message that must fail here if a broken connection loses it. */
+void ofi_send_assured(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
+                      uint64_t tag, const void *data, size_t bytes);
+
+/* Follows up a send that is done, and that its peer still awaits. If a broken connection has lost
+ * the message, this fails the receive; otherwise it has no effect. */
+void ofi_send_tracer(struct ofi_endpoint *endpoint, int peer, uint64_t tag);
 
 static inline enum ofi_state ofi_state(const struct ofi_transfer *transfer)
 {
@@ -93,9 +107,13 @@ const char *ofi_failure(const struct ofi_transfer *transfer);
  * whatever messages that nobody has asked for yet lie before it on the wire. */
 bool ofi_progress(struct ofi_endpoint *endpoint);
 
-/* Ends a pending transfer within about a second, whatever its peer does. Afterwards neither the
- * transfer nor its buffer is touched again. A message stuck half-way costs the connection to its
- * peer, and so the other transfers pending with that peer; off TCP, it costs the endpoint. */
-void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
+/* Ends a pending transfer, whatever its peer does: afterwards neither it nor its buffer is touched.
+ * That takes no time and harms no other transfer, unless the provider will not let go:
+ *
+ * - On TCP, of a message that a dead link has cut in two. That costs the connection.
+ * - Off TCP, of a message above the bounce limit. That costs the endpoint.
+ *
+ * It waits for those until about a second after `since`, on the clock of seconds_now. */
+void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since);
 
 #endif

@@ -1,16 +1,16 @@
 /* What libfabric's TCP providers cannot do, done on their sockets.
  *
- * - A send that finds the socket full may complete from a staging buffer, which only later polls
- *   empty. So a send is done on completion only if the kernel surely had room for it. Any other
- *   drains first: it waits for the socket to be writable and polled, and later sends wait for it.
+ * - A send that finds the socket full stays half-way until the peer reads. It cannot be cancelled,
+ *   or it completes from a staging buffer that only later polls empty. So a message goes in pieces,
+ *   each of which the kernel surely has room for.
  * - When two ranks dial each other at once, `net` may close the connection that it has just made,
  *   and a cut link may swallow a reset. Either way sends would complete and be lost. So data waits
  *   until the peer has been heard on the connection.
- * - A message that is half-way cannot be cancelled, but resetting its socket ends it.
+ * - A piece that a dead link has cut in two cannot be cancelled, but resetting its socket ends it.
  *
  * The side that dialled knows its socket by the peer's listening address, and sends a greeting with
  * its own port, by which the other side knows the one it accepted. Where the socket cannot be
- * found, sends are acknowledged, and a stuck transfer costs the whole endpoint. */
+ * found, sends go whole and wait for the peer's word, and a stuck one costs the whole endpoint. */
 #include "ofi/endpoint.h"
 
 #include "base/util.h"
@@ -152,7 +152,6 @@ static bool is_disconnection(int error)
 
 void tcp_listen(struct ofi_endpoint *endpoint)
 {
-    endpoint->greeting_receive.kind = TRANSFER_GREETING;
     endpoint->listening = fi_recv(endpoint->ep, &endpoint->greeting, sizeof endpoint->greeting,
                                   NULL, FI_ADDR_UNSPEC, endpoint->greeting_receive.context) == 0;
 }
@@ -202,8 +201,11 @@ void tcp_greeted(struct ofi_endpoint *endpoint, bool intact)
 
 void tcp_check_reachable(struct ofi_endpoint *endpoint, struct peer *peer)
 {
-    if (!peer->connection.met && !TAILQ_EMPTY(&peer->posted) && out_of_descriptors(1))
-        transfer_condemn(endpoint, peer, FI_EMFILE);
+    if (peer->connection.met || TAILQ_EMPTY(&peer->posted) || !out_of_descriptors(1))
+        return;
+    for (struct ofi_transfer *each = TAILQ_FIRST(&peer->posted); each;
+         each = TAILQ_NEXT(each, link))
+        abandon_posted(endpoint, each, FI_EMFILE);
 }
 
 static void doubt(struct connection *connection)
@@ -237,58 +239,84 @@ static int ask_for_a_word(struct ofi_endpoint *endpoint, struct peer *peer)
 
 /* ---- Sending ---- */
 
+static size_t cost_of(size_t bytes) { return bytes + bytes / 8 + PACKET_COST; }
+
+static size_t bytes_within(size_t room)
+{
+    return room > PACKET_COST ? round_down((room - PACKET_COST) / 9 * 8, CACHE_LINE) : 0;
+}
+
 static void measure_room(struct connection *connection)
 {
     uint32_t memory[SK_MEMINFO_VARS];
     socklen_t bytes = sizeof memory;
     if (getsockopt(connection->socket, SOL_SOCKET, SO_MEMINFO, memory, &bytes) != 0)
         return;
-    size_t taken = memory[SK_MEMINFO_WMEM_QUEUED] + RESERVED_ROOM;
-    connection->room = max_size(memory[SK_MEMINFO_SNDBUF], taken) - taken;
+    size_t all = memory[SK_MEMINFO_SNDBUF];
+    size_t taken = memory[SK_MEMINFO_WMEM_QUEUED] + min_size(RESERVED_ROOM, all / 4);
+    connection->room = max_size(all, taken) - taken;
+}
+
+/* Waiting until it is keeps pieces large. And Linux enlarges only a buffer that has been waited on.
+ */
+static bool is_writable(int socket)
+{
+    return poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) > 0;
 }
 
 int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
     struct connection *connection = &peer->connection;
-    if (connection->unsure)
+    if (connection->parted)
         return FI_EAGAIN;
     if (!connection->confirmed)
         return ask_for_a_word(endpoint, peer);
-    size_t cost = send->bytes + send->bytes / 8 + PACKET_COST;
-    bool visible = connection->socket >= 0 && !connection->unacknowledged;
-    if (cost > connection->room && visible)
+    if (cost_of(send->piece) > connection->room && connection->socket >= 0 &&
+        !connection->oversized)
         measure_room(connection);
-    bool fits = cost <= connection->room;
-    connection->room = fits ? connection->room - cost : 0;
-    connection->unsure = !fits && visible ? send : NULL;
-    send->acknowledged = !fits && !visible;
-    connection->unacknowledged += send->acknowledged;
+    bool fits = cost_of(send->piece) <= connection->room;
+    if (!fits && connection->socket >= 0) {
+        send->piece = bytes_within(connection->room);
+        if (!is_writable(connection->socket) || send->piece == 0) {
+            if (!has_socket(endpoint, peer))
+                doubt(connection);
+            return FI_EAGAIN;
+        }
+        connection->parted = send;
+        fits = true;
+    }
+    connection->room = fits ? connection->room - cost_of(send->piece) : 0;
+    send->oversized = !fits;
+    connection->oversized += send->oversized;
     return 0;
 }
 
 void tcp_settle_send(struct peer *peer, const struct ofi_transfer *send, int error)
 {
     struct connection *connection = &peer->connection;
-    connection->unacknowledged -= send->acknowledged;
-    if (connection->unsure == send)
-        connection->unsure = NULL;
+    connection->oversized -= send->oversized;
+    if (connection->parted == send)
+        connection->parted = NULL;
     if (error)
         doubt(connection);
 }
 
-bool tcp_drain(struct ofi_endpoint *endpoint, struct peer *peer)
-{
-    struct pollfd wanted = {.fd = peer->connection.socket, .events = POLLOUT};
-    if (poll(&wanted, 1, 0) <= 0 && has_socket(endpoint, peer))
-        return false;
-    fi_cq_read(endpoint->cq, NULL, 0);
-    return true;
-}
-
-/* An acknowledged send that was cancelled may have arrived, and must not arrive twice. */
+/* The peer may have reset the old connection, and be waiting on a new one. But a send that was
+ * cancelled while it awaited the peer's word may have arrived, and must not arrive twice. */
 bool tcp_may_resend(const struct ofi_transfer *send, int error)
 {
-    return is_disconnection(error) || (error == FI_ECANCELED && !send->acknowledged);
+    return is_disconnection(error) || (error == FI_ECANCELED && !send->assured && !send->oversized);
+}
+
+/* ---- A dead link ---- */
+
+double tcp_silence(const struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    struct tcp_info info = {0};
+    if (has_socket(endpoint, peer))
+        getsockopt(peer->connection.socket, IPPROTO_TCP, TCP_INFO, &info,
+                   &(socklen_t){sizeof info});
+    return info.tcpi_last_data_recv * 1e-3;
 }
 
 /* Connecting to nowhere drops what is queued and tells the peer at once; the shutdown wakes our own

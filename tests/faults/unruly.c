@@ -30,7 +30,8 @@ __typeof__(ofi_abandon) __real_ofi_abandon, __wrap_ofi_abandon;
 
 static void hold(int peer, struct held transfer)
 {
-    *transfer.transfer = (struct ofi_transfer){.state = OFI_PENDING, .peer = peer};
+    *transfer.transfer =
+        (struct ofi_transfer){.peer = peer, .tag = transfer.tag, .sends = transfer.sends};
     if (refusal_countdown > 0 && --refusal_countdown == 0) {
         transfer.transfer->error = EPERM;
         transfer.transfer->state = OFI_FAILED;
@@ -72,14 +73,14 @@ bool __wrap_ofi_progress(struct ofi_endpoint *endpoint)
     return __real_ofi_progress(endpoint);
 }
 
-void __wrap_ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
+void __wrap_ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since)
 {
     for (int i = 0; i < held_count; i++)
         if (held[i].transfer == transfer) {
             held[i] = held[--held_count];
             return;
         }
-    __real_ofi_abandon(endpoint, transfer);
+    __real_ofi_abandon(endpoint, transfer, since);
 }
 
 /* Two teams at once, in many fragments. Their numbers start just below the wrap. */

@@ -11,21 +11,31 @@ ofi_endpoint = executable(
   dependencies: ofi_test_dependencies,
   link_args: '-Wl,--wrap=calloc,--wrap=strdup,--wrap=getifaddrs,--wrap=socket,--wrap=getrandom',
 )
-ofi_transfers = executable(
-  'test_transfers',
-  ['test_transfers.c', 'net.c', 'full_socket.c'],
-  dependencies: ofi_test_dependencies,
-)
 test('ofi-endpoint', ofi_endpoint, suite: 'jobs', timeout: 120)
-test('ofi-transfers', ofi_transfers, suite: 'jobs', timeout: 120)
-test('ofi-threads', ofi_transfers, args: ['', 'threads*'], suite: ['ci', 'threads'])
-foreach name, provider : {'registered': ':register', 'sockets': 'sockets'}
-  test('ofi-transfers-' + name, ofi_transfers, args: provider, suite: 'ci', timeout: 120)
+
+ofi_tests = {'endpoint': ofi_endpoint}
+foreach name : ['transfers', 'abandon']
+  program = executable(
+    'test_' + name,
+    ['test_@0@.c'.format(name), 'net.c', 'full_socket.c'],
+    dependencies: ofi_test_dependencies,
+  )
+  ofi_tests += {name: program}
+  test('ofi-' + name, program, suite: 'jobs', timeout: 120)
+  foreach variant, run : {
+    'registered': ['ci', [':register']],
+    'sockets': ['ci', ['sockets']],
+    'sockets-copied': ['ci', ['sockets:register', '*', '4M']],
+    'tcp': ['extended', ['tcp']],
+    'tcp-copied': ['extended', ['tcp', '*', '4M']],
+  }
+    test('ofi-@0@-@1@'.format(name, variant), program, args: run[1], suite: run[0], timeout: 300)
+  endforeach
 endforeach
-test('ofi-transfers-tcp', ofi_transfers, args: 'tcp', suite: 'extended', timeout: 300)
+test('ofi-threads', ofi_tests['transfers'], args: ['', 'threads*'], suite: ['ci', 'threads'])
 test(
   'ofi-closing-on-a-hosts-libfabric',
-  ofi_transfers,
+  ofi_tests['transfers'],
   args: ['', 'messages_outlive*'],
   env: {'FI_NET_MAX_SAVED': '4', 'FI_TCP_MAX_SAVED': '64'},
   suite: 'jobs',
@@ -33,7 +43,7 @@ test(
 
 with_libfabric = find_program('with-libfabric')
 foreach peer, suite : {'ompi5': 'ci', 'impi': 'extended'}
-  foreach name, program : {'endpoint': ofi_endpoint, 'transfers': ofi_transfers}
+  foreach name, program : ofi_tests
     test(
       'ofi-@0@-libfabric-of-@1@'.format(name, peer),
       with_libfabric,

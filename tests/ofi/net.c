@@ -1,6 +1,8 @@
 #include "net.h"
 
 #include "base/util.h"
+#include "ofi/endpoint.h"
+#include "support/unit.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -11,12 +13,15 @@
 enum { GUARD_BYTES = 16, GUARD = 0xa5 };
 
 const char *net_provider = "";
+size_t net_bounce_limit;
+bool net_is_tcp;
 
 static struct settings *settings_for(const char *provider, const char *interface)
 {
     static struct settings settings;
     snprintf(settings.provider, sizeof settings.provider, "%s", provider);
     snprintf(settings.interface, sizeof settings.interface, "%s", interface);
+    settings.bounce_limit = net_bounce_limit;
     return &settings;
 }
 
@@ -30,6 +35,26 @@ strata_status net_open_alone(const char *provider, const char *interface,
                                   .one_host = true};
     ofi_survey(options.settings, &survey);
     return ofi_open(&options, endpoint, address);
+}
+
+void net_read_arguments(int argc, char **argv)
+{
+    struct ofi_endpoint *endpoint = NULL;
+    struct ofi_address address;
+    net_provider = argc > 1 ? argv[1] : "";
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
+    if (setting_parse("BOUNCE_LIMIT", argc > 3 ? argv[3] : "16K", &net_bounce_limit) != STRATA_OK ||
+        net_open_alone(net_provider, "", &endpoint, &address) != STRATA_OK) {
+        printf("%s\n", strata_last_error());
+        exit(*net_provider && *net_provider != ':' ? 77 : 1);
+    }
+    uint32_t version = endpoint->provider.info->fabric_attr->prov_version;
+    printf("provider %s, libfabric %u.%u\n", ofi_describe(endpoint)->provider,
+           FI_MAJOR(version) / 100, FI_MAJOR(version) % 100);
+    fflush(stdout);
+    net_is_tcp = endpoint->provider.tcp;
+    ofi_close(endpoint);
 }
 
 struct ofi_endpoint *net_open(const struct rank *self, bool threads)

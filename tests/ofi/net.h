@@ -5,8 +5,16 @@
 #include "ofi/ofi.h"
 #include "support/job.h"
 
-/* STRATA_PROVIDER for the jobs that follow. */
+/* STRATA_PROVIDER and STRATA_BOUNCE_LIMIT for the jobs that follow. */
 extern const char *net_provider;
+extern size_t net_bounce_limit;
+
+/* Whether that provider is `net`, or the `tcp` that took its place. */
+extern bool net_is_tcp;
+
+/* Sets those from "[PROVIDER [TEST_PATTERN [BOUNCE_LIMIT]]]", or exits if the provider is absent.
+ */
+void net_read_arguments(int argc, char **argv);
 
 /* For fields of struct job. */
 #define RUN_NET(function, ...) RUN_JOB(function, .manual = true, .seconds = 30, __VA_ARGS__)

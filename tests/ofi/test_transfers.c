@@ -1,6 +1,6 @@
 /* The promises of ofi.h, between processes, on one real provider.
  *
- *   test_transfers [PROVIDER [TEST_PATTERN]] */
+ *   test_transfers [PROVIDER [TEST_PATTERN [BOUNCE_LIMIT]]] */
 #include "net.h"
 
 #include "base/util.h"
@@ -8,15 +8,10 @@
 #include "support/unit.h"
 
 #include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { BIG = OFI_MAX_MESSAGE_BYTES, FLOOD = 8 /* so many BIG messages overfill any socket */ };
-
-static bool plain_tcp;
+enum { BIG = OFI_MAX_MESSAGE_BYTES };
 
 static void all_sizes(struct rank *self)
 {
@@ -147,7 +142,7 @@ static void fill_then_leave(struct rank *self)
         }
     }
     rank_barrier(self);
-    CHECK(*done > 0 || !plain_tcp);
+    CHECK(*done > 0 || !net_is_tcp);
     for (int i = 0; self->rank == 1 && i < *done; i++)
         net_finish(endpoint, net_receive(endpoint, 0, i, BYTES));
     rank_barrier(self);
@@ -170,7 +165,7 @@ static void send_then_close(struct rank *self)
     net_barrier(self, endpoint);
     for (int i = 0; self->rank == 0 && sizes[i]; i++)
         net_finish(endpoint, net_send(endpoint, 1, i, sizes[i]));
-    if (plain_tcp) {
+    if (net_is_tcp) {
         rank_barrier(self);
         if (self->rank == 1)
             net_finish(endpoint, net_send(endpoint, 0, 101, 8));
@@ -211,6 +206,40 @@ static void wrong_length(struct rank *self)
 TEST(a_short_message_fails) { RUN_NET(wrong_length, .ranks = 2, .context = &(size_t){99}); }
 TEST(a_long_message_fails) { RUN_NET(wrong_length, .ranks = 2, .context = &(size_t){101}); }
 
+/* The smallest buffer that Linux allows cuts these into hundreds of pieces. The second message is
+ * asked for first, so the pieces of the first pass through parcels. */
+static void thin_pieces(struct rank *self)
+{
+    enum { BYTES = 300000 };
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    net_exchange(endpoint, !self->rank, 0);
+    net_barrier(self, endpoint);
+    struct connection *connection = &endpoint->peers[!self->rank]->connection;
+    while (connection->socket < 0)
+        ofi_progress(endpoint);
+    CHECK(setsockopt(connection->socket, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)) == 0);
+    connection->room = 0;
+    struct message *sends[3];
+    for (int i = 0; i < 3; i++)
+        sends[i] = net_send(endpoint, !self->rank, 1 + i, BYTES);
+    net_finish(endpoint, net_receive(endpoint, !self->rank, 2, BYTES));
+    net_finish(endpoint, net_receive(endpoint, !self->rank, 1, BYTES));
+    struct message *too_long = net_receive(endpoint, !self->rank, 3, BYTES + 1);
+    CHECK_EQUAL(net_wait(endpoint, too_long), OFI_FAILED);
+    CHECK(endpoint->pieces > 100);
+    free(too_long);
+    for (int i = 0; i < 3; i++)
+        net_finish(endpoint, sends[i]);
+    net_close(self, endpoint);
+}
+
+TEST(a_message_goes_in_pieces_that_fit_the_socket)
+{
+    if (!net_is_tcp)
+        skip();
+    RUN_NET(thin_pieces, .ranks = 2);
+}
+
 struct lane {
     struct ofi_endpoint *endpoint;
     int peer, index;
@@ -240,168 +269,9 @@ static void four_threads(struct rank *self)
 
 TEST(threads_share_the_endpoint) { RUN_NET(four_threads, .ranks = 2); }
 
-/* ---- Abandoning ---- */
-
-/* Any later touch of the message then crashes, or shows under a sanitizer. */
-static void abandon(struct ofi_endpoint *endpoint, struct message *message)
-{
-    check_doing("abandoning tag %#llx", (unsigned long long)message->tag);
-    ofi_abandon(endpoint, &message->transfer);
-    CHECK(ofi_state(&message->transfer) != OFI_PENDING);
-    memset(message, 0xff, sizeof *message);
-    free(message);
-}
-
-static void abandon_unmatched(struct rank *self)
-{
-    struct ofi_endpoint *endpoint = net_open(self, false);
-    abandon(endpoint, net_receive(endpoint, !self->rank, 1, 64));
-    net_barrier(self, endpoint);
-    net_exchange(endpoint, !self->rank, 1);
-    net_close(self, endpoint);
-}
-
-TEST(an_abandoned_receive_takes_no_message) { RUN_NET(abandon_unmatched, .ranks = 2); }
-
-static void outlive_rank_2(struct rank *self)
-{
-    struct ofi_endpoint *endpoint = net_open(self, false);
-    if (self->rank == 2)
-        raise(SIGKILL);
-    rank_barrier(self);
-    struct message *lost = net_send(endpoint, 2, 1 + self->rank, 8);
-    net_poll_for(endpoint, 0.05);
-    net_exchange(endpoint, !self->rank, 0);
-    CHECK(ofi_state(&lost->transfer) != OFI_DONE);
-    rank_barrier(self);
-    abandon(endpoint, lost);
-    ofi_close(endpoint);
-}
-
-TEST(a_dead_peer_holds_up_nobody_else) { RUN_NET(outlive_rank_2, .ranks = 3, .dying = 1 << 2); }
-
-/* Ranks 0 and 1 flood each other, and rank 1 stops polling half-way through a message. */
-static void stick_half_way(struct rank *self, struct ofi_endpoint *endpoint,
-                           struct message *flood[FLOOD], bool zero_sends)
-{
-    for (int i = 0; i < FLOOD && self->rank < 2; i++)
-        flood[i] = (self->rank == 0) == zero_sends ? net_send(endpoint, !self->rank, i, BIG)
-                   : self->rank == 0               ? net_receive(endpoint, 1, i, BIG)
-                                                   : NULL;
-    rank_barrier(self);
-    if (self->rank == 0)
-        net_poll_for(endpoint, 0.05);
-}
-
-struct stuck_case {
-    bool sends, dials, dies; /* rank 0 sends, rank 0 dialled, rank 1 dies */
-};
-
-static void abandon_stuck(struct rank *self)
-{
-    const struct stuck_case *stuck = self->context;
-    struct ofi_endpoint *endpoint = net_open(self, false);
-    struct message *flood[FLOOD] = {0};
-    if (self->rank < 2)
-        net_finish(endpoint, (self->rank == 0) == stuck->dials
-                                 ? net_send(endpoint, !self->rank, 100, 8)
-                                 : net_receive(endpoint, !self->rank, 100, 8));
-    if (self->rank != 1)
-        net_exchange(endpoint, 2 - self->rank, 101);
-    net_barrier(self, endpoint);
-    rank_barrier(self);
-    stick_half_way(self, endpoint, flood, stuck->sends);
-    if (self->rank == 1 && stuck->dies)
-        raise(SIGKILL);
-
-    struct message *bystander = self->rank == 0 ? net_receive(endpoint, 2, 102, 8) : NULL;
-    CHECK(self->rank != 0 || stuck->dies || ofi_state(&flood[FLOOD - 1]->transfer) == OFI_PENDING);
-    for (int i = 0; i < FLOOD && self->rank == 0; i++)
-        abandon(endpoint, flood[i]);
-    rank_barrier(self);
-
-    if (bystander && plain_tcp)
-        net_finish(endpoint, bystander);
-    else if (bystander)
-        abandon(endpoint, bystander);
-    if (self->rank == 2 && plain_tcp)
-        net_finish(endpoint, net_send(endpoint, 0, 102, 8));
-    for (int i = 0; i < FLOOD && self->rank == 1 && flood[i]; i++)
-        abandon(endpoint, flood[i]);
-    if (self->rank < 2 && plain_tcp && !stuck->dies) {
-        net_exchange(endpoint, !self->rank, 103); /* over a new connection */
-        atomic_fetch_add((atomic_int *)self->shared + 1, 1);
-        while (atomic_load((atomic_int *)self->shared + 1) < 2)
-            ofi_progress(endpoint);
-    }
-    rank_barrier(self);
-    ofi_close(endpoint);
-}
-
-/* Rank 1 dies while rank 0's provider has read part of a message that nobody has asked for. */
-static void die_unexpectedly(struct rank *self)
-{
-    struct ofi_endpoint *endpoint = net_open(self, false);
-    if (self->rank < 2)
-        net_exchange(endpoint, !self->rank, 100);
-    net_barrier(self, endpoint);
-    rank_barrier(self);
-    if (self->rank == 1) {
-        setsockopt(endpoint->peers[0]->connection.socket, SOL_SOCKET, SO_SNDBUF, &(int){65536},
-                   sizeof(int));
-        net_send(endpoint, 0, 0, BIG);
-    }
-    rank_barrier(self);
-    if (self->rank == 1)
-        raise(SIGKILL);
-    rank_barrier(self);
-    net_poll_for(endpoint, 0.01);
-    struct message *cut = self->rank == 0 ? net_receive(endpoint, 1, 0, BIG) : NULL;
-    for (int round = 0; round < 20; round++)
-        net_exchange(endpoint, 2 - self->rank, 200 + round);
-    rank_barrier(self);
-    if (cut) {
-        CHECK(ofi_state(&cut->transfer) != OFI_DONE);
-        abandon(endpoint, cut);
-    }
-    ofi_close(endpoint);
-}
-
-TEST(death_in_an_unexpected_message)
-{
-    if (!plain_tcp)
-        skip();
-    RUN_NET(die_unexpectedly, .ranks = 3, .dying = 1 << 1);
-}
-
-#define RUN_STUCK(...)                                                                             \
-    struct stuck_case stuck = {__VA_ARGS__};                                                       \
-    RUN_NET(abandon_stuck, .ranks = 3, .context = &stuck, .dying = stuck.dies << 1)
-
-TEST(stuck_send_on_a_dialled_socket) { RUN_STUCK(.sends = true, .dials = true); }
-TEST(stuck_send_on_an_accepted_socket) { RUN_STUCK(.sends = true); }
-TEST(stuck_receive) { RUN_STUCK(.sends = false); }
-TEST(stuck_send_to_the_dead) { RUN_STUCK(.sends = true, .dies = true); }
-TEST(stuck_receive_from_the_dead) { RUN_STUCK(.dials = true, .dies = true); }
-
 int main(int argc, char **argv)
 {
-    struct ofi_endpoint *endpoint = NULL;
-    struct ofi_address address;
-    net_provider = argc > 1 ? argv[1] : "";
-    if (net_open_alone(net_provider, "", &endpoint, &address) != STRATA_OK) {
-        printf("%s\n", strata_last_error());
-        return *net_provider && *net_provider != ':' ? 77 : 1;
-    }
-    printf("provider %s, libfabric %u.%u\n", ofi_describe(endpoint)->provider,
-           FI_MAJOR(endpoint->provider.info->fabric_attr->prov_version) / 100,
-           FI_MAJOR(endpoint->provider.info->fabric_attr->prov_version) % 100);
-    fflush(stdout);
-    plain_tcp = endpoint->provider.tcp;
-    ofi_close(endpoint);
-
-    if (argc > 2)
-        cmocka_set_test_filter(argv[2]);
+    net_read_arguments(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_size_goes_round_a_ring),
         cmocka_unit_test(all_ranks_can_dial_each_other_at_once),
@@ -415,15 +285,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(messages_outlive_their_senders_endpoint),
         cmocka_unit_test(a_short_message_fails),
         cmocka_unit_test(a_long_message_fails),
+        cmocka_unit_test(a_message_goes_in_pieces_that_fit_the_socket),
         cmocka_unit_test(threads_share_the_endpoint),
-        cmocka_unit_test(an_abandoned_receive_takes_no_message),
-        cmocka_unit_test(a_dead_peer_holds_up_nobody_else),
-        cmocka_unit_test(death_in_an_unexpected_message),
-        cmocka_unit_test(stuck_send_on_a_dialled_socket),
-        cmocka_unit_test(stuck_send_on_an_accepted_socket),
-        cmocka_unit_test(stuck_receive),
-        cmocka_unit_test(stuck_send_to_the_dead),
-        cmocka_unit_test(stuck_receive_from_the_dead),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

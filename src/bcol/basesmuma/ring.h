@@ -136,6 +136,13 @@ static inline void sm_finish(struct sm_ring *ring, uint64_t end)
     atomic_store_explicit(ring->done, end, memory_order_release);
 }
 
+/* Whether a mate has finished all fragments before number `end`. Any thread may ask. */
+static inline bool sm_has_finished(const struct sm_ring *ring, int mate, uint64_t end)
+{
+    const _Atomic uint64_t *done = (const _Atomic uint64_t *)sm_control(ring, mate);
+    return (int64_t)(atomic_load_explicit(done, memory_order_acquire) - end) >= 0;
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__) || defined(__i386__)

@@ -103,7 +103,7 @@ static strata_status await_transfer(struct vigil *vigil, struct ofi_transfer *tr
     while (ofi_state(transfer) != OFI_DONE) {
         ofi_progress(world->endpoint);
         if (ofi_state(transfer) != OFI_DONE && !keep_waiting(vigil)) {
-            ofi_abandon(world->endpoint, transfer);
+            ofi_abandon(world->endpoint, transfer, seconds_now());
             return vigil->verdict;
         }
     }
@@ -118,7 +118,7 @@ strata_status mail_send(const struct correspondence *mail, int peer, int turn, c
     uint64_t address = address_of(mail, world->host.rank, peer, turn);
     if (!world_is_local(world, peer)) {
         struct ofi_transfer transfer;
-        ofi_send(world->endpoint, &transfer, peer, address, letter, bytes);
+        ofi_send_assured(world->endpoint, &transfer, peer, address, letter, bytes);
         return await_transfer(&vigil, &transfer);
     }
     do {

@@ -1,0 +1,248 @@
+/* Giving up transfers, and what that does to the others.
+ *
+ *   test_abandon [PROVIDER [TEST_PATTERN [BOUNCE_LIMIT]]] */
+#include "net.h"
+
+#include "base/util.h"
+#include "ofi/endpoint.h"
+#include "support/unit.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BIG = OFI_MAX_MESSAGE_BYTES, FLOOD = 12 /* so many BIG messages overfill any socket */ };
+
+/* Any later touch of the message then crashes, or shows under a sanitizer. */
+static void abandon(struct ofi_endpoint *endpoint, struct message *message)
+{
+    check_doing("abandoning tag %#llx", (unsigned long long)message->tag);
+    ofi_abandon(endpoint, &message->transfer, seconds_now());
+    CHECK(ofi_state(&message->transfer) != OFI_PENDING);
+    memset(message, 0xff, sizeof *message);
+    free(message);
+}
+
+static void close_together(const struct rank *self, struct ofi_endpoint *endpoint, int survivors)
+{
+    atomic_int *finished = (atomic_int *)self->shared + 1;
+    for (++*finished; *finished < survivors;)
+        net_poll_for(endpoint, 0.001);
+    ofi_close(endpoint);
+}
+
+static void abandon_unmatched(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    abandon(endpoint, net_receive(endpoint, !self->rank, 1, 64));
+    net_barrier(self, endpoint);
+    net_exchange(endpoint, !self->rank, 1);
+    net_close(self, endpoint);
+}
+
+TEST(an_abandoned_receive_takes_no_message) { RUN_NET(abandon_unmatched, .ranks = 2); }
+
+static void outlive_rank_2(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    if (self->rank == 2)
+        raise(SIGKILL);
+    rank_barrier(self);
+    struct message *lost = net_send(endpoint, 2, 1 + self->rank, 8);
+    net_poll_for(endpoint, 0.05);
+    net_exchange(endpoint, !self->rank, 0);
+    CHECK(ofi_state(&lost->transfer) != OFI_DONE);
+    abandon(endpoint, lost);
+    net_exchange(endpoint, !self->rank, 3);
+    close_together(self, endpoint, 2);
+}
+
+TEST(a_dead_peer_holds_up_nobody_else) { RUN_NET(outlive_rank_2, .ranks = 3, .dying = 1 << 2); }
+
+/* ---- A flood that is stuck half-way, as rank 1 has stopped polling ---- */
+
+struct stuck_case {
+    bool sends, dials, dies; /* rank 0 sends, rank 0 dialled, rank 1 dies */
+};
+
+enum { FIRST_CONTACT = 100, BEFORE_FLOOD, AFTER_FLOOD, AFTERWARDS };
+
+static void make_contact(struct rank *self, struct ofi_endpoint *endpoint, bool zero_dials)
+{
+    if (self->rank < 2)
+        net_finish(endpoint, (self->rank == 0) == zero_dials
+                                 ? net_send(endpoint, !self->rank, FIRST_CONTACT, 8)
+                                 : net_receive(endpoint, !self->rank, FIRST_CONTACT, 8));
+    if (self->rank != 1)
+        net_exchange(endpoint, 2 - self->rank, FIRST_CONTACT);
+    net_barrier(self, endpoint);
+    net_poll_for(endpoint, 0.01);
+    rank_barrier(self);
+}
+
+static void abandon_stuck(struct rank *self)
+{
+    const struct stuck_case *stuck = self->context;
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    struct message *flood[FLOOD] = {0};
+    make_contact(self, endpoint, stuck->dials);
+    bool paired = self->rank < 2;
+    struct message *before = paired ? net_send(endpoint, !self->rank, BEFORE_FLOOD, 1000) : NULL;
+    for (int i = 0; i < FLOOD && paired; i++)
+        flood[i] = (self->rank == 0) == stuck->sends ? net_send(endpoint, !self->rank, i, BIG)
+                   : self->rank == 0                 ? net_receive(endpoint, 1, i, BIG)
+                                                     : NULL;
+    struct message *after = paired ? net_send(endpoint, !self->rank, AFTER_FLOOD, 1000) : NULL;
+    rank_barrier(self);
+    if (self->rank == 1 && stuck->dies)
+        raise(SIGKILL);
+    if (self->rank == 0) {
+        net_poll_for(endpoint, 0.05);
+        CHECK(stuck->dies || ofi_state(&flood[FLOOD - 1]->transfer) == OFI_PENDING);
+        for (int i = 0; i < FLOOD; i++)
+            abandon(endpoint, flood[i]);
+    }
+    rank_barrier(self);
+    for (int i = 0; i < FLOOD && self->rank == 1 && flood[i]; i++)
+        abandon(endpoint, flood[i]);
+
+    bool harmless = net_is_tcp || net_bounce_limit >= BIG;
+    if (harmless && self->rank != 1)
+        net_exchange(endpoint, 2 - self->rank, AFTERWARDS);
+    if (harmless && paired && !stuck->dies) {
+        net_finish(endpoint, net_receive(endpoint, !self->rank, AFTER_FLOOD, 1000));
+        net_finish(endpoint, net_receive(endpoint, !self->rank, BEFORE_FLOOD, 1000));
+        net_finish(endpoint, before);
+        net_finish(endpoint, after);
+    } else if (paired) {
+        abandon(endpoint, before);
+        abandon(endpoint, after);
+    }
+    close_together(self, endpoint, self->ranks - stuck->dies);
+}
+
+#define RUN_STUCK(...)                                                                             \
+    struct stuck_case stuck = {__VA_ARGS__};                                                       \
+    RUN_NET(abandon_stuck, .ranks = 3, .context = &stuck, .dying = stuck.dies << 1)
+
+TEST(stuck_send_on_a_dialled_socket) { RUN_STUCK(.sends = true, .dials = true); }
+TEST(stuck_send_on_an_accepted_socket) { RUN_STUCK(.sends = true); }
+TEST(stuck_receive) { RUN_STUCK(.sends = false); }
+TEST(stuck_send_to_the_dead) { RUN_STUCK(.sends = true, .dies = true); }
+TEST(stuck_receive_from_the_dead) { RUN_STUCK(.dials = true, .dies = true); }
+
+/* ---- TCP alone ---- */
+
+/* As a dead link would: rank 1 lets the provider have more than its socket takes. */
+static struct message *send_half(struct ofi_endpoint *endpoint, uint64_t tag)
+{
+    struct connection *connection = &endpoint->peers[0]->connection;
+    CHECK(setsockopt(connection->socket, SOL_SOCKET, SO_SNDBUF, &(int){65536}, sizeof(int)) == 0);
+    connection->room = (size_t)2 * BIG;
+    return net_send(endpoint, 0, tag, BIG);
+}
+
+/* Rank 1 dies while rank 0's provider has read part of a message that nobody has asked for. */
+static void die_unexpectedly(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    make_contact(self, endpoint, false);
+    if (self->rank == 1) {
+        send_half(endpoint, 0);
+        raise(SIGKILL);
+    }
+    rank_barrier(self);
+    net_poll_for(endpoint, 0.01);
+    struct message *cut = self->rank == 0 ? net_receive(endpoint, 1, 0, BIG) : NULL;
+    for (int round = 0; round < 20; round++)
+        net_exchange(endpoint, 2 - self->rank, 200 + round);
+    rank_barrier(self);
+    if (cut) {
+        CHECK(ofi_state(&cut->transfer) != OFI_DONE);
+        abandon(endpoint, cut);
+    }
+    ofi_close(endpoint);
+}
+
+TEST(death_in_an_unexpected_message)
+{
+    if (!net_is_tcp)
+        skip();
+    RUN_NET(die_unexpectedly, .ranks = 3, .dying = 1 << 1);
+}
+
+/* The reset spares a receive whose message has not left yet. */
+static void reset_half_way(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    make_contact(self, endpoint, false);
+    struct message *half = self->rank == 1 ? send_half(endpoint, 0) : NULL;
+    struct message *later = self->rank == 0 ? net_receive(endpoint, 1, AFTERWARDS, 8) : NULL;
+    rank_barrier(self);
+    if (self->rank == 0) {
+        half = net_receive(endpoint, 1, 0, BIG);
+        net_poll_for(endpoint, 0.05);
+        abandon(endpoint, half);
+    }
+    rank_barrier(self);
+    if (self->rank == 1) {
+        abandon(endpoint, half);
+        later = net_send(endpoint, 0, AFTERWARDS, 8);
+    }
+    if (later)
+        net_finish(endpoint, later);
+    net_close(self, endpoint);
+}
+
+TEST(a_message_cut_in_two_costs_the_connection)
+{
+    if (!net_is_tcp)
+        skip();
+    RUN_NET(reset_half_way, .ranks = 3);
+}
+
+/* Of three messages, 0 is never sent, 1 is late, and 2 has been received. */
+static void trace(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    net_exchange(endpoint, !self->rank, 2);
+    struct message *lost = self->rank == 0 ? net_receive(endpoint, 1, 0, 8) : NULL;
+    net_barrier(self, endpoint);
+    if (self->rank == 1) {
+        net_finish(endpoint, net_send(endpoint, 0, 1, 8));
+        for (int tag = 2; tag >= 0; tag--)
+            ofi_send_tracer(endpoint, 0, (uint64_t)tag);
+    } else {
+        CHECK_EQUAL(net_wait(endpoint, lost), OFI_FAILED);
+        CHECK(strstr(ofi_failure(&lost->transfer), "was lost when the connection broke"));
+        free(lost);
+        net_finish(endpoint, net_receive(endpoint, 1, 1, 8));
+        CHECK(TAILQ_EMPTY(&endpoint->peers[1]->parcels));
+    }
+    net_close(self, endpoint);
+}
+
+TEST(a_tracer_fails_only_a_receive_whose_message_is_lost)
+{
+    if (!net_is_tcp)
+        skip();
+    RUN_NET(trace, .ranks = 2);
+}
+
+int main(int argc, char **argv)
+{
+    net_read_arguments(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_abandoned_receive_takes_no_message),
+        cmocka_unit_test(a_dead_peer_holds_up_nobody_else),
+        cmocka_unit_test(stuck_send_on_a_dialled_socket),
+        cmocka_unit_test(stuck_send_on_an_accepted_socket),
+        cmocka_unit_test(stuck_receive),
+        cmocka_unit_test(stuck_send_to_the_dead),
+        cmocka_unit_test(stuck_receive_from_the_dead),
+        cmocka_unit_test(death_in_an_unexpected_message),
+        cmocka_unit_test(a_message_cut_in_two_costs_the_connection),
+        cmocka_unit_test(a_tracer_fails_only_a_receive_whose_message_is_lost),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
