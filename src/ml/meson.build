@@ -31,5 +31,6 @@ core_sources += files(
   'watch/lifeline.c',
   'watch/roll.c',
   'watch/talk.c',
+  'watch/trace.c',
   'watch/watch.c',
 )

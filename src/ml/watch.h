@@ -29,9 +29,10 @@ strata_status watch_open(struct world *world, struct watch_address *mine);
 void watch_meet(struct world *world, const struct watch_address *addresses);
 void watch_close(struct world *world);
 
-/* A firewall can refuse datagrams just as the host of a dead rank does. If any rank has met a
- * refusal by the end of start-up, when all are alive, all must ignore refusals from then on. */
-bool watch_was_refused(struct world *world);
+/* A firewall can refuse datagrams just as the host of a dead rank does. So at start-up, when all
+ * are alive, each node probes the next. Unless every rank is then reached, all ignore refusals. */
+void watch_probe(const struct world *world);
+bool watch_is_reached(struct world *world);
 void watch_ignore_refusals(struct world *world);
 
 /* Called with +1 and then -1 around the making of a team. */

@@ -46,7 +46,7 @@ static void cut(struct rank *self)
     rank_barrier(self);
     double since = seconds_now();
     CHECK_STATUS(strata_wait(request), STRATA_ERR_TIMEOUT);
-    CHECK(seconds_now() - since < 2 + patience());
+    CHECK(seconds_now() - since < 2 + 0.1 * patience());
     CHECK_ERROR_SAYS(self->rank < 2 ? "rank 2 on h2" : " on h1");
     print_message("rank %d after %.2f s: %s\n", self->rank, seconds_now() - since,
                   strata_last_error());
@@ -92,7 +92,7 @@ static void dawdle(struct rank *self)
     if (self->rank == 2)
         sleep_for(2);
     CHECK_OK(sum_ranks(self->world, 1));
-    CHECK(transcript->lines == 1 && strstr(transcript->text[0], "a firewall refuses UDP"));
+    CHECK(transcript->lines == 1 && strstr(transcript->text[0], "UDP does not pass"));
     CHECK_OK(strata_finalize(self->world));
 }
 

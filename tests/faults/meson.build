@@ -7,6 +7,7 @@ fault_dep = declare_dependency(
 # Each program, with the functions that it stands in for.
 faults = {}
 foreach name, wrapped : {
+  'bystanders': '',
   'containers': '',
   'crowd': '',
   'deaths': '',
@@ -32,7 +33,7 @@ foreach name, wrapped : {
   faults += {name: executable(name, name + '.c', dependencies: fault_dep, link_args: wraps)}
 endforeach
 
-foreach name : ['deaths', 'quarrels', 'setup', 'stalls', 'unruly']
+foreach name : ['bystanders', 'deaths', 'quarrels', 'setup', 'stalls', 'unruly']
   test(name, faults[name], suite: 'jobs', timeout: 600)
 endforeach
 foreach name : ['mismatch', 'races']

@@ -98,15 +98,11 @@ static void time_out(struct rank *self)
     strata_status status = meet(team, stall->polls);
     /* The others may have done their whole part of the call. */
     CHECK_STATUS(straggler ? strata_barrier(team) : status, STRATA_ERR_TIMEOUT);
-    CHECK(seconds_now() - start < options.timeout + 0.3 * patience());
+    CHECK(seconds_now() - start < options.timeout + 0.1 * patience());
     CHECK_ERROR_SAYS("call 1, barrier, timed out after ");
     if (!straggler)
         rank_barrier(self);
-    char *culprit = self->shared;
-    if (strstr(strata_last_error(), stall->words))
-        *culprit = 1;
-    rank_barrier(self);
-    CHECK(*culprit);
+    CHECK_ERROR_SAYS(stall->words);
     CHECK_OK(sum_ranks(self->world, 1));
 }
 

@@ -202,7 +202,29 @@ static strata_status meet_peers(struct startup *startup)
     if (world->endpoint)
         TRY(ofi_meet(world->endpoint, startup->addresses));
     watch_meet(world, startup->watch_addresses);
+    watch_probe(world);
     return world->settings.progress_thread ? progress_thread_start(world) : STRATA_OK;
+}
+
+/* Its first round also pools `status`. */
+static strata_status check_lifeline(struct startup *startup, strata_status status)
+{
+    enum { PROBES = 7, FIRST_PAUSE_NANOSECONDS = 5000000 };
+    struct world *world = startup->world;
+    for (int probe = 0; probe < PROBES; probe++) {
+        if (probe > 0) {
+            watch_probe(world);
+            nanosleep(&(struct timespec){.tv_nsec = FIRST_PAUSE_NANOSECONDS << probe}, NULL);
+        }
+        bool reached = watch_is_reached(world);
+        TRY(assembly_share(&startup->assembly, status, &reached, sizeof reached));
+        for (int rank = 0; rank < world->host.ranks; rank++)
+            reached &= *(const bool *)assembly_record(&startup->assembly, rank);
+        if (reached)
+            return STRATA_OK;
+    }
+    watch_ignore_refusals(world);
+    return STRATA_OK;
 }
 
 static strata_status start(struct startup *startup, const strata_options *options)
@@ -223,13 +245,7 @@ static strata_status start(struct startup *startup, const strata_options *option
     TRY(assembly_share(assembly, meet_peers(startup), NULL, 0));
     struct charter charter = {
         .world = world, .count = world->host.ranks, .subject = startup->nonce};
-    status = team_found(&charter, &world->team);
-    bool refused = watch_was_refused(world);
-    TRY(assembly_share(assembly, status, &refused, sizeof refused));
-    for (int rank = 0; rank < world->host.ranks; rank++)
-        if (*(const bool *)assembly_record(assembly, rank))
-            watch_ignore_refusals(world);
-    return STRATA_OK;
+    return check_lifeline(startup, team_found(&charter, &world->team));
 }
 
 strata_status strata_init_hosted(const strata_host *host, const strata_options *options,

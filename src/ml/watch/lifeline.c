@@ -150,7 +150,6 @@ static bool read_error(struct lifeline *line, int descriptor)
     if (!item || ((struct sock_extended_err *)CMSG_DATA(item))->ee_errno != ECONNREFUSED ||
         line->ignores_refusals)
         return true;
-    line->refused = true;
     for (int peer = 0; peer < line->ranks; peer++)
         if (line->addresses[peer].secret == secret && is_port_of(&line->addresses[peer], &to))
             lifeline_note_gone(line, peer);
@@ -167,8 +166,10 @@ size_t lifeline_receive(struct lifeline *line, enum port port, struct lifeline_h
             break;
         if (bytes >= (ssize_t)sizeof *datagram && (size_t)bytes <= capacity &&
             datagram->secret == line->addresses[line->rank].secret && datagram->from >= 0 &&
-            datagram->from < line->ranks)
+            datagram->from < line->ranks) {
+            line->reached = true;
             return (size_t)bytes;
+        }
     }
     return 0;
 }

@@ -22,7 +22,8 @@ struct lifeline {
     int rank, ranks;
     struct watch_address *addresses; /* by world rank */
     double *gone_since;              /* likewise; 0 unless it is known to be gone */
-    bool refused, ignores_refusals;
+    bool reached;                    /* a datagram has come */
+    bool ignores_refusals;
     LIST_ENTRY(lifeline) in_process;
 };
 

@@ -17,9 +17,8 @@ enum { PASSES = 3, QUESTIONS_AT_ONCE = 64, RUNS_NAMED = 4, LIST_BYTES = 176 };
 
 /* In seconds. */
 static const double pass_pause = 0.1;
-static const double head_start = 0.03;   /* of a rank over one twice as high */
-static const double longest_lead = 1.5;  /* of a roll call before the timeout */
-static const double caller_grace = 0.25; /* for the caller's better explanation to come */
+static const double head_start = 0.03;  /* of a rank over one twice as high */
+static const double longest_lead = 1.5; /* of a roll call before the timeout */
 
 static bool has_arrived(const strata_team *team, int mate, uint64_t call)
 {
@@ -172,6 +171,32 @@ static double next_report(const struct team_settings *settings, double last_call
     return last_called + (last_called > settings->warn_after ? last_called : settings->warn_after);
 }
 
+/* So that every rank can fail at the timeout, and yet name the stragglers. */
+static void share_stragglers(strata_team *team, int awaited, double timeout)
+{
+    struct message message = {.kind = TELL_STRAGGLERS};
+    explain_stall(team, awaited, timeout, "timed out after");
+    notice_write(&message.notice, STRATA_ERR_TIMEOUT, team->calls, "%s", strata_last_error());
+    roll_hear_stragglers(team, &message.notice);
+    talk_announce(team, &message, true);
+}
+
+void roll_hear_stragglers(strata_team *team, const struct notice *notice)
+{
+    team->watch->stragglers = *notice;
+    team->watch->stragglers.explanation[sizeof notice->explanation - 1] = '\0';
+}
+
+static strata_status time_out(strata_team *team, int awaited, double waited)
+{
+    const struct notice *stragglers = &team->watch->stragglers;
+    if (stragglers->status != STRATA_OK && stragglers->call == team->calls)
+        status_explain("%s", stragglers->explanation);
+    else
+        explain_stall(team, awaited, waited, "timed out after");
+    return STRATA_ERR_TIMEOUT;
+}
+
 strata_status roll_keep_time(strata_team *team, int awaited, double waited)
 {
     const struct team_settings *settings = &team->topology.settings;
@@ -180,10 +205,8 @@ strata_status roll_keep_time(strata_team *team, int awaited, double waited)
     double now = seconds_now();
     double timeout = settings->timeout > 0 ? settings->timeout : INFINITY;
     bool alone = team->nodes == 1;
-    if (waited >= timeout + (alone || roll->presence ? 0 : caller_grace)) {
-        explain_stall(team, awaited, waited, "timed out after");
-        return STRATA_ERR_TIMEOUT;
-    }
+    if (waited >= timeout)
+        return time_out(team, awaited, waited);
 
     double last_called = node->roll_called_at;
     double called_after = last_called - (now - waited);
@@ -197,9 +220,13 @@ strata_status roll_keep_time(strata_team *team, int awaited, double waited)
     else if (roll->presence && node->roll_caller < team->rank)
         roll_end(roll);
 
-    if (roll->presence && roll_advance(team, now) && (alone || waited < last_roll)) {
+    if (!roll->presence || !roll_advance(team, now))
+        return STRATA_OK;
+    if (alone || waited < last_roll) {
         explain_stall(team, awaited, waited, "has waited");
         log_message(STRATA_LOG_WARNING, "%s", strata_last_error());
+    } else {
+        share_stragglers(team, awaited, timeout);
     }
     return STRATA_OK;
 }

@@ -27,10 +27,19 @@ struct roll_call {
     double pass_ended_at;
 };
 
+/* A message that has not come, in the call that has this signature. */
+struct missing_message {
+    uint64_t signature, fragment, tag;
+};
+
 struct team_watch {
     uint64_t subject;    /* of its founding */
     struct notice known; /* a failure that is certain, and that this rank has yet to reach */
     bool known_to_all;
+
+    /* The latest question about a message that only the driver can answer. */
+    struct missing_message missed;
+    int missed_by; /* a world rank, plus 1; 0 if there is none */
 
     /* Of the present stall. */
     double since, excused;
@@ -41,6 +50,7 @@ struct team_watch {
         double since; /* 0 unless its node has said that it is past helping us */
     } suspicion;
     struct roll_call roll;
+    struct notice stragglers; /* what the last roll call before the timeout found */
     unsigned next_mate;
 
     /* The driver's own: its latest verdict. */
@@ -48,7 +58,16 @@ struct team_watch {
     bool verdict_known_to_all;
 };
 
-enum message_kind { ASK_ACCOUNT, ASK_ROLL, TELL_ACCOUNT, TELL_ROLL, TELL_FAILURE, MESSAGE_KINDS };
+enum message_kind {
+    ASK_ACCOUNT,
+    ASK_ROLL,
+    ASK_TRACE,
+    TELL_ACCOUNT,
+    TELL_ROLL,
+    TELL_FAILURE,
+    TELL_STRAGGLERS,
+    MESSAGE_KINDS
+};
 
 struct message {
     struct lifeline_header header;
@@ -58,6 +77,7 @@ struct message {
     union {
         struct account account;
         struct notice notice;
+        struct missing_message missing;
         struct {
             uint32_t count;
             struct {
@@ -81,6 +101,12 @@ bool mate_is_dead(const struct world *world, int world_rank);
 /* Whether a rank of this node is making a team on this subject, or seldom on another. */
 bool mate_is_founding(const struct world *world, int world_rank, uint64_t subject);
 
+/* Sends to every other rank of the team, or only to those on other nodes. */
+void talk_announce(const strata_team *team, struct message *message, bool to_mates);
+
+/* The account that this rank gave when it freed a team, up to call `last`. */
+void talk_recall(const struct watch *watch, uint64_t team, uint64_t last, struct account *account);
+
 /* Asks for the account of a rank on another node. The team need not be running a call. */
 void talk_ask(const strata_team *team, int rank, uint64_t subject, unsigned attempt);
 
@@ -90,6 +116,15 @@ void talk_to_mate(strata_team *team, int rank);
 /* Keeps a notice, unless one about an earlier call is known. */
 void team_learn(strata_team *team, const struct notice *notice, bool known_to_all);
 
+/* ---- trace.c ---- */
+
+/* Asks the sender to trace the message that the team's driver has long been waiting for. */
+void trace_ask(const strata_team *team);
+
+/* `team` is NULL if this rank does not have it. */
+void trace_hear(struct world *world, strata_team *team, const struct message *question);
+void trace_answer_pending(strata_team *team);
+
 /* ---- roll.c ---- */
 
 /* Warns of a long stall, and fails one that is past the team's timeout. */
@@ -97,6 +132,7 @@ strata_status roll_keep_time(strata_team *team, int awaited, double waited);
 
 void roll_answer(const strata_team *team, const struct message *question);
 void roll_hear(strata_team *team, const struct message *answer);
+void roll_hear_stragglers(strata_team *team, const struct notice *notice);
 void roll_end(struct roll_call *roll);
 
 #endif

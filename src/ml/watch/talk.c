@@ -5,13 +5,18 @@
 
 /* In one go, so that a rank with many askers gets back to its own work. */
 enum { MOST_MESSAGES = 1024 };
+enum { ANNOUNCEMENT_COPIES = 2 };
+
+static const double longest_announcement = 1; /* in seconds */
 
 static size_t bytes_of(uint32_t kind)
 {
     const struct message *any = NULL;
-    const size_t bodies[MESSAGE_KINDS] = {[TELL_ACCOUNT] = sizeof any->account,
+    const size_t bodies[MESSAGE_KINDS] = {[ASK_TRACE] = sizeof any->missing,
+                                          [TELL_ACCOUNT] = sizeof any->account,
                                           [TELL_ROLL] = sizeof any->roll,
-                                          [TELL_FAILURE] = sizeof any->notice};
+                                          [TELL_FAILURE] = sizeof any->notice,
+                                          [TELL_STRAGGLERS] = sizeof any->notice};
     return kind < MESSAGE_KINDS ? offsetof(struct message, account) + bodies[kind] : 0;
 }
 
@@ -20,6 +25,16 @@ void talk_send(const struct world *world, int peer, struct message *message, dou
     enum port port = message->kind < TELL_ACCOUNT ? PORT_QUESTIONS : PORT_NEWS;
     lifeline_send(&world->watch->line, peer, port, &message->header, bytes_of(message->kind),
                   deadline);
+}
+
+void talk_announce(const strata_team *team, struct message *message, bool to_mates)
+{
+    double deadline = seconds_now() + longest_announcement;
+    message->team = team->id;
+    for (int copy = 0; copy < ANNOUNCEMENT_COPIES; copy++)
+        for (int rank = 0; rank < team->size; rank++)
+            if (to_mates ? rank != team->rank : team->mate_of[rank] < 0)
+                talk_send(team->world, team->members[rank], message, deadline);
 }
 
 bool mate_is_dead(const struct world *world, int world_rank)
@@ -122,19 +137,17 @@ static void hear_account(strata_team *team, struct message *answer)
 
 /* ---- Answering ---- */
 
-/* Of a team that this rank does not have. */
-static void recall(const struct watch *watch, struct message *message)
+void talk_recall(const struct watch *watch, uint64_t team, uint64_t last, struct account *account)
 {
-    struct account *account = &message->account;
     *account = (struct account){.rank = -1, .flags = ACCOUNT_FORGOTTEN};
     for (int i = 0; i < KEEPSAKES; i++)
-        if (watch->keepsakes[i].team == message->team)
+        if (watch->keepsakes[i].team == team)
             *account = watch->keepsakes[i].account;
-    if (account->last <= message->call)
+    if (account->last <= last)
         return;
-    uint64_t later = min_size(account->last - message->call, account->count);
+    uint64_t later = min_size(account->last - last, account->count);
     account->count -= later;
-    account->last = message->call;
+    account->last = last;
     memmove(account->calls, account->calls + later, account->count * sizeof *account->calls);
 }
 
@@ -144,7 +157,7 @@ static void answer_account(struct world *world, const strata_team *team, struct 
     if (!team) {
         if (mate_is_founding(world, world->host.rank, message->subject))
             return;
-        recall(world->watch, message);
+        talk_recall(world->watch, message->team, message->call, &message->account);
     } else if (rank >= 0 && rank < team->size && team->mate_of[rank] >= 0) {
         bool dead = rank != team->rank && mate_is_dead(world, team->members[rank]);
         account_of_mate(team, rank, message->call, &message->account);
@@ -165,12 +178,16 @@ static void handle(struct world *world, struct message *message)
         team = LIST_NEXT(team, in_world);
     if (message->kind == ASK_ACCOUNT)
         answer_account(world, team, message);
+    else if (message->kind == ASK_TRACE)
+        trace_hear(world, team, message);
     else if (team && message->kind == ASK_ROLL)
         roll_answer(team, message);
     else if (team && message->kind == TELL_ACCOUNT)
         hear_account(team, message);
     else if (team && message->kind == TELL_ROLL)
         roll_hear(team, message);
+    else if (team && message->kind == TELL_STRAGGLERS)
+        roll_hear_stragglers(team, &message->notice);
     else if (team)
         team_learn(team, &message->notice, true);
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MATES_PER_LOOK = 4, NOTICE_COPIES = 2 };
+enum { MATES_PER_LOOK = 4 };
 
 /* In seconds. Questions come at doubling intervals, from the first to the longest. */
 static const double first_question = 0.125;
@@ -18,7 +18,6 @@ static const double gone_grace = 1;
 static const double broken_grace = 4;
 /* For what a live rank sent long ago to arrive. */
 static const double suspicion_grace = 8;
-static const double longest_announcement = 1;
 static const double shortest_absence = 0.5;
 
 /* ---- Worlds and teams ---- */
@@ -37,10 +36,14 @@ strata_status watch_open(struct world *world, struct watch_address *mine)
 
 void watch_meet(struct world *world, const struct watch_address *addresses)
 {
+    memcpy(world->watch->line.addresses, addresses, (size_t)world->host.ranks * sizeof *addresses);
+}
+
+/* The probe is a notice of nothing, between the nodes' first ranks. */
+void watch_probe(const struct world *world)
+{
     int rank = world->host.rank;
     int ranks = world->host.ranks;
-    memcpy(world->watch->line.addresses, addresses, (size_t)ranks * sizeof *addresses);
-    /* Each node's first rank tries the next node's, with a notice of nothing. */
     for (int i = 1; i < ranks && world->peers[rank].mate == 0; i++)
         if (world->peers[(rank + i) % ranks].mate == 0) {
             talk_send(world, (rank + i) % ranks, &(struct message){.kind = TELL_FAILURE}, 0);
@@ -48,17 +51,18 @@ void watch_meet(struct world *world, const struct watch_address *addresses)
         }
 }
 
-bool watch_was_refused(struct world *world)
+bool watch_is_reached(struct world *world)
 {
     talk_serve(world);
-    return world->watch->line.refused;
+    return !world->endpoint || world->peers[world->host.rank].mate > 0 ||
+           world->watch->line.reached;
 }
 
 void watch_ignore_refusals(struct world *world)
 {
     struct lifeline *line = &world->watch->line;
-    if (!line->ignores_refusals && world->host.rank == 0)
-        log_message(STRATA_LOG_WARNING, "a firewall refuses UDP between the nodes, so a fault on "
+    if (world->host.rank == 0)
+        log_message(STRATA_LOG_WARNING, "UDP does not pass between the nodes, so a fault on "
                                         "another node may show only by STRATA_TIMEOUT");
     line->ignores_refusals = true;
     memset(line->gone_since, 0, (size_t)line->ranks * sizeof *line->gone_since);
@@ -166,7 +170,7 @@ static int find_dead_mate(strata_team *team)
         int mate = (int)((team->watch->next_mate++ + (unsigned)ring->me) % (unsigned)ring->mates);
         int rank = team->rank_of_mate[mate];
         if (mate != ring->me && mate_is_dead(team->world, team->members[rank]) &&
-            (int64_t)(atomic_load((_Atomic uint64_t *)sm_control(ring, mate)) - ring->next) < 0)
+            !sm_has_finished(ring, mate, ring->next))
             return rank;
     }
     return -1;
@@ -175,10 +179,12 @@ static int find_dead_mate(strata_team *team)
 static void inquire(strata_team *team, int rank)
 {
     struct team_watch *watch = team->watch;
-    if (team->mate_of[rank] >= 0)
+    if (team->mate_of[rank] >= 0) {
         talk_to_mate(team, rank);
-    else if (question_is_due(&watch->wait))
+    } else if (question_is_due(&watch->wait)) {
         talk_ask(team, rank, watch->subject, watch->wait.questions);
+        trace_ask(team);
+    }
 }
 
 static bool is_past_helping(const strata_team *team, int rank)
@@ -224,6 +230,7 @@ static double time_waited(strata_team *team, double stalled)
         watch->since = team->stalled_since;
         watch->wait = (struct watch_wait){0};
         watch->suspicion.since = 0;
+        watch->stragglers.status = STRATA_OK;
         watch->excused = 0;
         watch->was_absent = false;
         roll_end(&watch->roll);
@@ -247,6 +254,7 @@ strata_status watch_team_stalled(strata_team *team, double stalled)
     watch->wait.peer = awaited >= 0 ? team->members[awaited] : -1;
 
     talk_serve(team->world);
+    trace_answer_pending(team);
     judge(team, awaited);
     if (watch->verdict.status != STRATA_OK)
         return fail_by(&watch->verdict);
@@ -255,16 +263,6 @@ strata_status watch_team_stalled(strata_team *team, double stalled)
 }
 
 /* ---- A failed team ---- */
-
-static void announce(const strata_team *team, const struct notice *notice)
-{
-    struct message message = {.kind = TELL_FAILURE, .team = team->id, .notice = *notice};
-    double deadline = seconds_now() + longest_announcement;
-    for (int copy = 0; copy < NOTICE_COPIES; copy++)
-        for (int rank = 0; rank < team->size; rank++)
-            if (team->mate_of[rank] < 0)
-                talk_send(team->world, team->members[rank], &message, deadline);
-}
 
 /* The first rank to know tells every other node's ranks, since it may never be here to answer. */
 void watch_team_failed(strata_team *team)
@@ -285,7 +283,7 @@ void watch_team_failed(strata_team *team)
     notes->notice = *notice;
     atomic_store(&notes->failed, true);
     if (!watch->verdict_known_to_all && (!earlier || earlier->call > notice->call))
-        announce(team, notice);
+        talk_announce(team, &(struct message){.kind = TELL_FAILURE, .notice = *notice}, false);
 }
 
 int watch_dead_rank(const strata_team *team)
