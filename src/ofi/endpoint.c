@@ -16,6 +16,9 @@
 
 _Static_assert(sizeof(struct card) == sizeof(struct ofi_address), "a card fills its bytes");
 
+/* For the rest of start-up: the lifeline, a team's memory and the first connections. */
+enum { SPARE_DESCRIPTORS = 8 };
+
 static strata_status check(const struct provider *provider, const char *call, int result)
 {
     if (result == 0)
@@ -160,13 +163,16 @@ strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **
         if (!fresh)
             return FAIL_NO_MEMORY("the network endpoint");
         strata_status status = open_on(options, &interface, &rdma, fresh, &card);
+        /* A provider that has no descriptor to dial with only ever says "try again". */
+        if (status == STRATA_OK && out_of_descriptors(SPARE_DESCRIPTORS))
+            status = FAIL(STRATA_ERR_RESOURCE, "none are left for connections");
         if (status == STRATA_OK) {
             memcpy(mine, &card, sizeof card);
             *endpoint = fresh;
             return STRATA_OK;
         }
         /* libfabric reports this in many ways, "no provider" among them. */
-        if (out_of_descriptors(2))
+        if (out_of_descriptors(SPARE_DESCRIPTORS))
             status = FAIL(STRATA_ERR_RESOURCE,
                           "too many open files for the network (raise ulimit -n): %s",
                           strata_last_error());

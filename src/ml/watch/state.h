@@ -17,6 +17,13 @@ struct watch {
         struct account account;
     } keepsakes[KEEPSAKES];
     unsigned kept;
+    /* No letter on this subject will pass between this rank and `peer`, as one of them has found.
+     */
+    struct dead_letter {
+        uint64_t subject;
+        int peer;
+        struct notice notice;
+    } dead_letter;
 };
 
 /* Finds out which ranks have reached a call. */
@@ -66,6 +73,7 @@ enum message_kind {
     TELL_ROLL,
     TELL_FAILURE,
     TELL_STRAGGLERS,
+    TELL_DEAD_LETTER,
     MESSAGE_KINDS
 };
 

@@ -12,11 +12,10 @@ static const double longest_announcement = 1; /* in seconds */
 static size_t bytes_of(uint32_t kind)
 {
     const struct message *any = NULL;
-    const size_t bodies[MESSAGE_KINDS] = {[ASK_TRACE] = sizeof any->missing,
-                                          [TELL_ACCOUNT] = sizeof any->account,
-                                          [TELL_ROLL] = sizeof any->roll,
-                                          [TELL_FAILURE] = sizeof any->notice,
-                                          [TELL_STRAGGLERS] = sizeof any->notice};
+    const size_t bodies[MESSAGE_KINDS] = {
+        [ASK_TRACE] = sizeof any->missing,      [TELL_ACCOUNT] = sizeof any->account,
+        [TELL_ROLL] = sizeof any->roll,         [TELL_FAILURE] = sizeof any->notice,
+        [TELL_STRAGGLERS] = sizeof any->notice, [TELL_DEAD_LETTER] = sizeof any->notice};
     return kind < MESSAGE_KINDS ? offsetof(struct message, account) + bodies[kind] : 0;
 }
 
@@ -135,6 +134,13 @@ static void hear_account(strata_team *team, struct message *answer)
         ask(team, (int)answer->header.from, account->rank, earlier, answer->subject);
 }
 
+static void hear_dead_letter(struct watch *watch, struct message *news)
+{
+    news->notice.status = STRATA_ERR_NETWORK;
+    news->notice.explanation[sizeof news->notice.explanation - 1] = '\0';
+    watch->dead_letter = (struct dead_letter){news->subject, (int)news->header.from, news->notice};
+}
+
 /* ---- Answering ---- */
 
 void talk_recall(const struct watch *watch, uint64_t team, uint64_t last, struct account *account)
@@ -180,6 +186,8 @@ static void handle(struct world *world, struct message *message)
         answer_account(world, team, message);
     else if (message->kind == ASK_TRACE)
         trace_hear(world, team, message);
+    else if (message->kind == TELL_DEAD_LETTER)
+        hear_dead_letter(world->watch, message);
     else if (team && message->kind == ASK_ROLL)
         roll_answer(team, message);
     else if (team && message->kind == TELL_ACCOUNT)

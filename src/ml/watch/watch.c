@@ -82,6 +82,11 @@ void watch_count_founding(struct world *world, uint64_t subject, int change)
     if (world->team)
         notes_of(world->team, world->team->ring.me)->foundings[subject % FOUNDING_COUNTERS] +=
             change;
+    /* The same members may try again with the same tag. */
+    world_lock(world);
+    if (change < 0 && world->watch->dead_letter.subject == subject)
+        world->watch->dead_letter = (struct dead_letter){0};
+    world_unlock(world);
 }
 
 strata_status watch_team_open(strata_team *team, uint64_t subject)
@@ -324,6 +329,25 @@ static void fail_parent(strata_team *parent, int dead)
     team_fail(parent, fail_by(verdict));
 }
 
+/* A transfer can fail at one end alone, and the other would wait for ever. */
+static strata_status check_letter(const struct correspondence *mail, struct watch_wait *wait)
+{
+    struct world *world = mail->world;
+    struct dead_letter *dead = &world->watch->dead_letter;
+    if (dead->notice.status != STRATA_OK && dead->subject == mail->subject &&
+        dead->peer == wait->peer)
+        return fail_by(&dead->notice);
+    strata_status status = check_transfer(world, wait);
+    if (status == STRATA_OK)
+        return STRATA_OK;
+    struct message news = {.kind = TELL_DEAD_LETTER, .subject = mail->subject};
+    notice_write(&news.notice, status, 0, "world rank %d on %s: %s", world->host.rank,
+                 world_host_name(world, world->host.rank), strata_last_error());
+    talk_send(world, wait->peer, &news, 0);
+    *dead = (struct dead_letter){mail->subject, wait->peer, news.notice};
+    return status;
+}
+
 strata_status watch_mail_stalled(const struct correspondence *mail, struct watch_wait *wait)
 {
     struct world *world = mail->world;
@@ -344,7 +368,7 @@ strata_status watch_mail_stalled(const struct correspondence *mail, struct watch
     if (gone)
         return FAIL(STRATA_ERR_PEER_DIED,
                     "world rank %d on %s has died, so the team cannot be made", wait->peer, host);
-    TRY(check_transfer(world, wait));
+    TRY(check_letter(mail, wait));
     if (mail->settings->timeout > 0 && wait->waited > mail->settings->timeout)
         return FAIL(STRATA_ERR_TIMEOUT,
                     "making a team timed out after %.1f s, waiting for world rank %d on %s",
