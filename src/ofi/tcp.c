@@ -336,6 +336,35 @@ bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer)
 
 /* ---- Closing ---- */
 
+static bool is_a_peers(const struct ofi_endpoint *endpoint, int socket)
+{
+    const struct peer *peer = LIST_FIRST(&endpoint->known);
+    while (peer && peer->connection.socket != socket)
+        peer = LIST_NEXT(peer, known);
+    return peer != NULL;
+}
+
+/* `net` leaks a socket that it has accepted if nothing has come on it yet, but closes one that it
+ * finds at its end. The listener goes too, so that there are no more. */
+static void turn_callers_away(struct ofi_endpoint *endpoint)
+{
+    union ip_address ours = listener_of(endpoint, endpoint->rank);
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        int socket = (int)strtol(entry->d_name, NULL, 10);
+        int type = 0;
+        union ip_address near = near_end(socket);
+        if (near.any.sa_family != AF_UNSPEC && same_end(&near, &ours) &&
+            getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+            type == SOCK_STREAM && !is_a_peers(endpoint, socket))
+            shutdown(socket, SHUT_RD);
+    }
+    closedir(descriptors);
+    fi_cq_read(endpoint->cq, NULL, 0);
+}
+
 /* A `net` that the host loaded keeps small messages for later receives, and drops them when it
  * reads the end of their stream. So each stream ends in a plug that is too long to keep and that no
  * receive matches: the peer reads past it only after stashing all that came before. */
@@ -358,4 +387,5 @@ void tcp_take_leave(struct ofi_endpoint *endpoint)
                recv(peer->connection.socket, unread, sizeof unread, MSG_DONTWAIT) > 0)
             continue;
     }
+    turn_callers_away(endpoint);
 }
