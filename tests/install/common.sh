@@ -19,6 +19,10 @@ need() {
   done
 }
 
+need_root() {
+  unshare --mount true 2>/dev/null || { echo "skipped: this needs root" && exit 77; }
+}
+
 quietly() {
   "$@" >"$work/log" 2>&1 || { tail -n 40 "$work/log" && fail "$*"; }
 }

@@ -13,4 +13,15 @@ if get_option('b_sanitize') == 'none' and not get_option('b_coverage') and pmix.
   test('subproject', find_program('subproject'), suite: 'ci', timeout: 600)
   test('abi', find_program('../../packaging/abi/check'), suite: 'ci', timeout: 600)
   test('packages', find_program('packages'), suite: 'extended', timeout: 3600)
+  test('lto', find_program('lto'), suite: 'extended', timeout: 3600)
+  foreach release : ['bookworm', 'trixie']
+    test(
+      'bare-' + release,
+      find_program('bare'),
+      args: release,
+      suite: 'extended',
+      timeout: 7200,
+      is_parallel: false,
+    )
+  endforeach
 endif
