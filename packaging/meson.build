@@ -4,7 +4,8 @@ install_subdir('../docs', install_dir: get_option('datadir') / 'doc/strata', str
 # The static library is one object in which only the public names are still global, so that no
 # internal name can clash with a program's.
 prelink = cc.cmd_array() + ['-r', '-nostdlib']
-if get_option('b_lto')
+# Link-time optimisation must end here, as objcopy cannot hide a name in the compiler's own form.
+if get_option('b_lto') or ' '.join(get_option('c_args')).contains('-flto')
   prelink += ['-flto'] + cc.get_supported_link_arguments('-flinker-output=nolto-rel')
 endif
 prelinked = custom_target(
