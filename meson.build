@@ -30,7 +30,9 @@ internal_include = include_directories('include', 'src')
 
 # An installed tree finds its own libraries wherever it is put.
 libdir_from_bindir = get_option('libdir')
-if not libdir_from_bindir.startswith('/')
+if get_option('bindir').startswith('/')
+  libdir_from_bindir = get_option('prefix') / libdir_from_bindir
+elif not libdir_from_bindir.startswith('/')
   foreach part : get_option('bindir').split('/')
     libdir_from_bindir = '..' / libdir_from_bindir
   endforeach
