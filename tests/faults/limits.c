@@ -72,9 +72,10 @@ static void raise_limit(const char *layout, int rank, int resource, rlim_t step)
 
 TEST(test_descriptors_at_start_up)
 {
-    for (int rank = 0; rank < 3; rank++)
+    for (int rank = 0; rank < 3; rank++) {
         raise_limit(NULL, rank, RLIMIT_NOFILE, 1);
-    raise_limit("2+1", 1, RLIMIT_NOFILE, 1);
+        raise_limit("2+1", rank, RLIMIT_NOFILE, 1);
+    }
 }
 
 TEST(test_memory_at_start_up)
@@ -82,6 +83,28 @@ TEST(test_memory_at_start_up)
     raise_limit(NULL, 0, RLIMIT_FSIZE, 1 << 20);
     raise_limit(NULL, 1, RLIMIT_AS, 1 << 20);
     raise_limit("2+1", 0, RLIMIT_AS, 4 << 20);
+}
+
+/* Connections are made when they are first needed, and start-up needs none between ranks 1 and 3.
+ */
+static void make_a_pair_within(struct rank *self)
+{
+    int pair[] = {1, 3};
+    strata_team *team;
+    struct rlimit former = impose(self, self->context);
+    if (self->rank % 2 == 1) {
+        CHECK(strata_team_create(self->world, pair, 2, 0, NULL, &team) != STRATA_OK);
+        CHECK_ERROR_SAYS("Too many open files");
+    }
+    CHECK(setrlimit(RLIMIT_NOFILE, &former) == 0);
+    rank_barrier(self);
+    CHECK_OK(sum_ranks(self->world, 1));
+}
+
+TEST(test_no_descriptor_for_a_new_team)
+{
+    RUN_JOB(make_a_pair_within, .layout = "4x1",
+            .context = &(struct limit){.rank = 3, .resource = RLIMIT_NOFILE});
 }
 
 /* A rank that has no business with the short one may finish the first call. */
@@ -105,4 +128,5 @@ TEST(test_no_descriptor_for_a_call)
 }
 
 TEST_MAIN(cmocka_unit_test(test_descriptors_at_start_up), cmocka_unit_test(test_memory_at_start_up),
+          cmocka_unit_test(test_no_descriptor_for_a_new_team),
           cmocka_unit_test(test_no_descriptor_for_a_call))

@@ -4,6 +4,8 @@ fault_dep = declare_dependency(
   dependencies: [support_dep, strata_internal_dep],
 )
 
+subdir('sabotage')
+
 # Each program, with the functions that it stands in for.
 faults = {}
 foreach name, wrapped : {
@@ -17,9 +19,6 @@ foreach name, wrapped : {
   'mismatch': '',
   'quarrels': '',
   'races': 'mmap64 munmap',
-  'setup': '''malloc calloc realloc aligned_alloc strdup strndup open_memstream fopen64 opendir
-    dlopen open64 memfd_create fchmod ftruncate64 fstat64 madvise mmap64 getrandom getifaddrs
-    socket bind setsockopt getsockname pthread_create''',
   'soak': '',
   'stalls': '',
   'strangers': '',
@@ -33,7 +32,7 @@ foreach name, wrapped : {
   faults += {name: executable(name, name + '.c', dependencies: fault_dep, link_args: wraps)}
 endforeach
 
-foreach name : ['bystanders', 'deaths', 'quarrels', 'setup', 'stalls', 'unruly']
+foreach name : ['bystanders', 'deaths', 'quarrels', 'stalls', 'unruly']
   test(name, faults[name], suite: 'jobs', timeout: 600)
 endforeach
 foreach name : ['mismatch', 'races']

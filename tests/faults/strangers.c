@@ -1,5 +1,6 @@
 /* Nobody else gets in: not another user, and not bytes that come to a rank's ports. It runs under
  * bench/on-hosts 0, and each rank tries only its own memory and ports. */
+#include "bench/footprint.h"
 #include "fault.h"
 #include "hosts.h"
 #include "ml/watch/state.h"
@@ -141,6 +142,30 @@ static void hear_noise(struct rank *self)
 
 TEST(test_stray_bytes) { RUN_JOB(hear_noise, .layout = "2+1"); }
 
+/* A peer that is still dialling when the job ends looks the same. */
+static void hear_silence(struct rank *self)
+{
+    int strangers[MOST_DESCRIPTORS];
+    int ports = 0;
+    long before = footprint_now().descriptors;
+    CHECK_OK(start_rank(self));
+    /* Downwards, as the callers take the next descriptors. */
+    for (int descriptor = MOST_DESCRIPTORS - 1; descriptor >= 0; descriptor--) {
+        strangers[ports] = call_on(descriptor);
+        ports += strangers[ports] >= 0;
+    }
+    CHECK(ports >= 3);
+    for (int i = 0; i < 10; i++)
+        CHECK_OK(sum_ranks(self->world, 1));
+    CHECK_OK(strata_finalize(self->world));
+    CHECK_EQUAL(footprint_now().descriptors, before + ports);
+}
+
+TEST(test_a_silent_caller_leaves_no_socket)
+{
+    RUN_JOB(hear_silence, .layout = "1+1", .manual = true);
+}
+
 /* Rank 0 sends itself notices of failure, and then waits long enough to read them. */
 static void hear_notices(struct rank *self)
 {
@@ -170,4 +195,5 @@ TEST(test_a_notice_needs_the_secret_and_its_length) { RUN_JOB(hear_notices, .lay
 
 TEST_MAIN_ON_HOSTS(0, cmocka_unit_test(test_other_users_cannot_map_a_team),
                    cmocka_unit_test(test_a_notice_needs_the_secret_and_its_length),
-                   cmocka_unit_test(test_stray_bytes))
+                   cmocka_unit_test(test_stray_bytes),
+                   cmocka_unit_test(test_a_silent_caller_leaves_no_socket))

@@ -19,6 +19,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* For the tests that put another in its place. */
+static int (*real_allgather)(const void *, void *, size_t, void *);
+
 static void sum_and_finish(struct rank *self)
 {
     CHECK_OK(sum_ranks(self->world, 1));
@@ -66,7 +69,6 @@ static int files_in(const char *folder)
 }
 
 static int rounds_left;
-static int (*real_allgather)(const void *, void *, size_t, void *);
 
 static int allgather_until_killed(const void *mine, void *all, size_t bytes, void *context)
 {
@@ -88,13 +90,14 @@ static void get_killed(struct rank *self)
 
 static void just_sum(struct rank *self) { CHECK_OK(sum_ranks(self->world, 1000)); }
 
+/* At each round of start-up in turn, and at last after a call. */
 TEST(test_a_killed_job_leaves_nothing)
 {
     const char *temporary = getenv("TMPDIR");
     CHECK(temporary);
     int before = files_in("/dev/shm") + files_in(temporary);
     bool ran = false;
-    for (rounds_left = 3; !ran; rounds_left++)
+    for (rounds_left = 0; !ran; rounds_left++)
         RUN_JOB(get_killed, .layout = "2+1", .manual = true, .dying = 7, .shared = &ran,
                 .shared_bytes = sizeof ran);
     assert_int_equal(files_in("/dev/shm") + files_in(temporary), before);
@@ -103,18 +106,23 @@ TEST(test_a_killed_job_leaves_nothing)
 
 /* ---- Forbidden calls ---- */
 
+/* On rank 1, as a container's policy or an old kernel would. */
+static void forbid(const struct rank *self, unsigned call, unsigned error)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error)};
+    struct sock_fprog filter = {COUNT_OF(rules), rules};
+    CHECK(self->rank != 1 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
 static void without_cma(struct rank *self)
 {
     enum { WORDS = 1 << 20 };
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)};
-    if (self->rank == 1)
-        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-                    &(struct sock_fprog){COUNT_OF(rules), rules}) == 0);
+    forbid(self, SYS_process_vm_readv, EPERM);
+    forbid(self, SYS_process_vm_writev, EPERM);
     CHECK_OK(start_rank(self));
     int32_t *data = check_calloc(WORDS, sizeof *data);
     for (int i = 0; i < WORDS && self->rank == 0; i++)
@@ -128,7 +136,28 @@ static void without_cma(struct rank *self)
 
 TEST(test_no_cma) { RUN_JOB(without_cma, .ranks = 3, .manual = true); }
 
-/* ---- Other processes ---- */
+/* Before Linux 5.14, madvise cannot reserve memory. */
+static void on_an_old_kernel(struct rank *self)
+{
+    forbid(self, SYS_madvise, EINVAL);
+    forbid(self, SYS_getrandom, ENOSYS);
+    CHECK_OK(start_rank(self));
+    sum_and_finish(self);
+}
+
+TEST(test_an_old_kernel) { RUN_JOB(on_an_old_kernel, .layout = "2+1", .manual = true); }
+
+static void without_memfd(struct rank *self)
+{
+    forbid(self, SYS_memfd_create, EPERM);
+    CHECK_STATUS(start_rank(self), STRATA_ERR_RESOURCE);
+    CHECK_ERROR_SAYS("on rank 1: cannot make ");
+    CHECK_ERROR_SAYS(" of shared memory: Operation not permitted");
+}
+
+TEST(test_no_shared_memory) { RUN_JOB(without_memfd, .layout = "1+2", .manual = true); }
+
+/* ---- Other software ---- */
 
 static void without_a_provider(struct rank *self)
 {
@@ -227,7 +256,8 @@ TEST(test_two_jobs_side_by_side)
 
 TEST_MAIN_ON_HOSTS(0, cmocka_unit_test(test_small_or_missing_dev_shm),
                    cmocka_unit_test(test_a_killed_job_leaves_nothing),
-                   cmocka_unit_test(test_no_cma),
+                   cmocka_unit_test(test_no_cma), cmocka_unit_test(test_an_old_kernel),
+                   cmocka_unit_test(test_no_shared_memory),
 
                    cmocka_unit_test(test_no_usable_provider),
                    cmocka_unit_test(test_different_versions), cmocka_unit_test(test_fork),

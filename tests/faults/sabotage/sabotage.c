@@ -1,0 +1,121 @@
+#include "sabotage.h"
+
+#include "base/util.h"
+#include "support/check.h"
+
+#include <errno.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <string.h>
+
+static _Thread_local struct {
+    struct census *census;
+    struct site target;
+    int countdown;
+    bool struck;
+} plot;
+
+void sabotage_count(struct census *census) { plot.census = census; }
+
+void sabotage_aim(struct site site, int nth)
+{
+    plot.target = site;
+    plot.countdown = nth;
+}
+
+bool sabotage_end(void)
+{
+    bool struck = plot.struck;
+    memset(&plot, 0, sizeof plot);
+    return struck;
+}
+
+static bool is_from(const struct site *site, const struct site *call)
+{
+    return strcmp(site->function, call->function) == 0 &&
+           (!site->file || (site->line == call->line && strcmp(site->file, call->file) == 0));
+}
+
+static void count_call(struct census *census, const struct site *call)
+{
+    int i = 0;
+    while (i < census->count && !is_from(&census->sites[i], call))
+        i++;
+    CHECK(i < SABOTAGE_SITES);
+    if (i == census->count)
+        census->sites[census->count++] = *call;
+    census->sites[i].calls++;
+}
+
+bool sabotage_strikes(const char *function, const char *file, int line, int error)
+{
+    struct site call = {function, file, line, 0};
+    if (plot.census)
+        count_call(plot.census, &call);
+    if (plot.countdown == 0 || !is_from(&plot.target, &call) || --plot.countdown > 0)
+        return false;
+    errno = error;
+    return plot.struck = true;
+}
+
+/* ---- The functions of libfabric that are found by name ---- */
+
+#define STRIKES(name) sabotage_strikes(#name, "dlsym", 0, 0)
+
+static __typeof__(fi_getinfo) *real_getinfo;
+static __typeof__(fi_dupinfo) *real_dupinfo;
+static __typeof__(fi_freeinfo) *real_freeinfo;
+static __typeof__(fi_fabric) *real_fabric;
+
+/* LeakSanitizer cannot tell these from the ones that libfabric itself loses. */
+static int infos_held;
+
+int sabotage_fi_infos(void) { return infos_held; }
+
+static int getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+                   const struct fi_info *hints, struct fi_info **info)
+{
+    int result =
+        STRIKES(fi_getinfo) ? -FI_ENOMEM : real_getinfo(version, node, service, flags, hints, info);
+    infos_held += result == 0;
+    return result;
+}
+
+static struct fi_info *dupinfo(const struct fi_info *info)
+{
+    struct fi_info *copy = STRIKES(fi_dupinfo) ? NULL : real_dupinfo(info);
+    infos_held += copy != NULL;
+    return copy;
+}
+
+static void freeinfo(struct fi_info *info)
+{
+    infos_held -= info != NULL;
+    real_freeinfo(info);
+}
+
+static int fabric(struct fi_fabric_attr *attributes, struct fid_fabric **opened, void *context)
+{
+    return STRIKES(fi_fabric) ? -FI_ENOMEM : real_fabric(attributes, opened, context);
+}
+
+void *sabotage_stand_in(const char *name, void *found)
+{
+    typedef void any_fn(void);
+    static const struct {
+        const char *name;
+        void *real;
+        any_fn *stand_in;
+    } functions[] = {
+        {"fi_getinfo", &real_getinfo, (any_fn *)getinfo},
+        {"fi_dupinfo", &real_dupinfo, (any_fn *)dupinfo},
+        {"fi_freeinfo", &real_freeinfo, (any_fn *)freeinfo},
+        {"fi_fabric", &real_fabric, (any_fn *)fabric},
+    };
+    for (size_t i = 0; found && i < COUNT_OF(functions); i++)
+        if (strcmp(name, functions[i].name) == 0) {
+            memcpy(functions[i].real, &found, sizeof found);
+            memcpy(&found, &functions[i].stand_in, sizeof found);
+        }
+    return found;
+}
