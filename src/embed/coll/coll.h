@@ -21,7 +21,7 @@ typedef struct coll_module {
 /* Fills in the collectives of a module whose `previous` is set. */
 void coll_set_handlers(coll_module *module);
 
-/* The mapping calls MPI, which refuses inside MPI_Init and late in MPI_Finalize. */
+/* The shared code calls MPI, which refuses inside MPI_Init and late in MPI_Finalize. */
 static inline bool coll_mpi_is_open(void)
 {
     return ompi_mpi_state == OMPI_MPI_STATE_INIT_COMPLETED ||

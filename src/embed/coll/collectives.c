@@ -24,12 +24,18 @@ static inline bool moves_nothing(const struct embed_args *args)
     return side->count == 0 || side->type->super.size == 0;
 }
 
-/* The calls that are most often tiny skip the mapping when their type is predefined. Both ways make
+static inline bool is_often_tiny(strata_collective collective)
+{
+    return collective == STRATA_BARRIER || collective == STRATA_BROADCAST ||
+           collective == STRATA_REDUCE || collective == STRATA_ALLREDUCE;
+}
+
+/* The calls that are often tiny skip embed_run when their type is predefined. Both ways make
  * the same Strata call, and one that fails here may be made again, so ranks need not agree. */
 static inline __attribute__((always_inline)) bool ran_directly(const coll_module *module,
                                                                const struct embed_args *args)
 {
-    if (args->collective > STRATA_ALLREDUCE || module->founder || !module->comm.team ||
+    if (!is_often_tiny(args->collective) || module->founder || !module->comm.team ||
         embed_stats_on || component_parameters.min_bytes || !coll_mpi_is_open())
         return false;
     strata_team *team = module->comm.team;
@@ -64,15 +70,19 @@ static inline __attribute__((always_inline)) int run(coll_module *module,
  * each rank, so a team cannot take them. The program's own come from MPI_Ibcast and the like. */
 static bool makes_communicator(const struct embed_args *args, const void *caller)
 {
-    static _Atomic(const void *) known_entry[STRATA_ALLREDUCE + 1];
-    if (args->collective == STRATA_BARRIER || args->collective > STRATA_ALLREDUCE ||
-        (size_t)args->recv.count * args->recv.type->super.size != sizeof(int) ||
-        known_entry[args->collective] == caller)
+    /* The place in MPI_Ibcast, MPI_Ireduce and MPI_Iallreduce, since dladdr is slow. */
+    static _Atomic(const void *) known_entries[3];
+    _Atomic(const void *) *known = args->collective == STRATA_BROADCAST   ? &known_entries[0]
+                                   : args->collective == STRATA_REDUCE    ? &known_entries[1]
+                                   : args->collective == STRATA_ALLREDUCE ? &known_entries[2]
+                                                                          : NULL;
+    if (!known || (size_t)args->recv.count * args->recv.type->super.size != sizeof(int) ||
+        *known == caller)
         return false;
     Dl_info symbol;
     if (!dladdr(caller, &symbol) || !symbol.dli_sname || !strstr(symbol.dli_sname, "MPI_I"))
         return true;
-    known_entry[args->collective] = caller;
+    *known = caller;
     return false;
 }
 

@@ -344,11 +344,14 @@ int embed_run(strata_team *team, const struct embed_args *args, size_t min_bytes
         embed_call_init(&call, args, strata_team_rank(team), strata_team_size(team), min_bytes);
     if (!error)
         error = embed_call_pack(&call);
-    strata_status status = error ? STRATA_OK : strata_run(team, &call.call);
-    if (call.invalid || (error && error != EMBED_FALL_BACK) || status == STRATA_ERR_ARGUMENT)
-        embed_skip(team);
-    if (!error)
+    bool left_out = call.invalid || (error && error != EMBED_FALL_BACK);
+    if (!error) {
+        strata_status status = strata_run(team, &call.call);
+        left_out = status == STRATA_ERR_ARGUMENT;
         error = status ? embed_refusal(args->collective, status) : embed_call_unpack(&call);
+    }
+    if (left_out)
+        embed_skip(team);
     embed_call_free(&call);
     if (!error && embed_stats_on)
         embed_stats_served(args->collective, strata_team_algorithm(team), started);

@@ -20,9 +20,9 @@ void *pmpi_symbol(const char *name);
 #define PMPI_MPI3_FUNCTIONS(X) \
     X(Allgather) X(Allreduce) X(Iprobe) X(Sendrecv) X(Pack) X(Unpack) X(Query_thread) \
     X(Comm_rank) X(Comm_size) X(Comm_group) X(Comm_test_inter) X(Comm_dup) X(Comm_create_group) \
-    X(Comm_free) X(Comm_call_errhandler) X(Comm_create_keyval) X(Comm_free_keyval) \
-    X(Comm_get_attr) X(Comm_set_attr) X(Comm_delete_attr) \
-    X(Group_translate_ranks) X(Group_free) X(Comm_set_errhandler) X(Error_string) \
+    X(Comm_free) X(Comm_set_errhandler) X(Comm_call_errhandler) X(Error_string) \
+    X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_get_attr) X(Comm_set_attr) \
+    X(Comm_delete_attr) X(Group_translate_ranks) X(Group_free) \
     X(Type_size_x) X(Type_get_extent) X(Type_get_true_extent) X(Type_get_envelope) \
     X(Type_get_contents) X(Type_contiguous) X(Type_create_struct) X(Type_commit) X(Type_free)
 /* clang-format on */

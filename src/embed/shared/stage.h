@@ -16,7 +16,7 @@ struct embed_side {
     bool plain;  /* an array of the type is its own packed form */
     bool padded; /* a pair to reduce: staged with its extent, but only its members are copied */
     int blocks;
-    size_t total_bytes;
+    size_t total_bytes;       /* of all of them, packed */
     size_t block_bytes;       /* if all blocks are alike and evenly spaced */
     size_t *bytes, *offsets;  /* otherwise, as Strata is to see them, */
     MPI_Aint *displacements;  /* and in bytes from `base`; one allocation holds all three */
