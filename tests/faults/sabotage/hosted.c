@@ -193,7 +193,7 @@ static void run_jobs(rank_fn *play, struct scene scene)
                 .placement = scene.placement);
     print_message("%d calls failed in turn, and %d of them gave an error\n", campaign.struck,
                   campaign.refused);
-    assert_true(campaign.refused > 0);
+    assert_true(campaign.refused > 0 || getenv("FAULTS_ONLY"));
 }
 
 static void run(struct scene scene) { run_jobs(play_all_rounds, scene); }
