@@ -1,6 +1,7 @@
 /* Seeded episodes on three test hosts. In each, ranks run checked collectives while a gremlin stops
  * them and spoils their links, which must cause no error. Then it may kill a rank or cut a host off
- * for good, which must cause the right error everywhere, after which a new team must work. */
+ * for good. That must cause the right error everywhere, spare the large calls that a second team
+ * has in flight, and let a new team work. */
 #include "bench/footprint.h"
 #include "fault.h"
 #include "hosts.h"
@@ -9,6 +10,7 @@
 
 #include <dirent.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,11 +20,19 @@
 #include <unistd.h>
 
 enum { MOST_RANKS = 6, MILD_FAULTS = 6 };
-enum fault { STOP, DELAY, LOSS, SHORT_CUT, KILL, LONG_CUT, FAULTS };
-enum stage { STARTING, RUNNING, ENDING, READY_FOR_CUT, CUT, FAILED, MENDED };
+enum { SMALL_BYTES = 256, LARGE_BYTES = 1 << 19, BYSTANDER_BYTES = 2 << 20 };
+enum fault { STOP, DELAY, THROTTLE, LOSS, SHORT_CUT, KILL, LONG_CUT, FAULTS };
 
-static const char *const fault_names[] = {"stops", "delays",         "losses", "short partitions",
-                                          "kills", "long partitions"};
+/* Each follows the one before. The gremlin strikes when the ranks are ready. */
+enum stage { STARTING, RUNNING, ENDING, READY, STRUCK, FAILED, MENDED };
+
+static const char *const fault_names[FAULTS] = {[STOP] = "stops",
+                                                [DELAY] = "delays",
+                                                [THROTTLE] = "rate limits",
+                                                [LOSS] = "losses",
+                                                [SHORT_CUT] = "short partitions",
+                                                [KILL] = "kills",
+                                                [LONG_CUT] = "long partitions"};
 
 /* Shared by the ranks, the gremlin and their parent. */
 static struct arena {
@@ -32,10 +42,15 @@ static struct arena {
     enum fault ending; /* or FAULTS */
     _Atomic int stage;
     _Atomic pid_t pids[MOST_RANKS];
-    _Atomic double killed_at, noticed_at;
+    _Atomic bool bystander_was_reset;
+    _Atomic double struck_at, noticed_at;
+    _Atomic long bystander_calls[MOST_RANKS]; /* that each had started when its first team failed */
 
     /* Of all episodes. A collective counts once, when its team's first rank has checked it. */
     _Atomic long across_hosts, within_host, faults[FAULTS];
+    _Atomic long bystanders_reset; /* episodes in which a cut cost the bystander a message */
+    _Atomic long outlived;         /* calls of a bystander that were running when a team failed */
+    struct relay_tally delayed;
     double slowest_notice;
 } * arena;
 
@@ -50,20 +65,43 @@ static void await_stage(enum stage stage)
 static void spoil_for_a_while(struct dice *dice)
 {
     static const enum link_fault links[] = {
-        [DELAY] = LINK_SLOW, [LOSS] = LINK_LOSSY, [SHORT_CUT] = LINK_CUT};
+        [THROTTLE] = LINK_SLOW, [LOSS] = LINK_LOSSY, [SHORT_CUT] = LINK_CUT};
     enum fault fault = (enum fault)dice_below(dice, KILL);
     int rank = dice_between(dice, 0, arena->ranks - 1);
+    int host = arena->map[rank] - '0';
     double seconds = dice_between(dice, 5, dice_one_in(dice, 10) ? 1500 : 150) * 1e-3;
     if (fault == STOP) {
         CHECK(kill(arena->pids[rank], SIGSTOP) == 0);
         sleep_for(seconds);
         CHECK(kill(arena->pids[rank], SIGCONT) == 0);
+    } else if (fault == DELAY) {
+        struct relay_tally tally = link_delay(host, seconds, dice);
+        arena->delayed.frames += tally.frames;
+        arena->delayed.overtaken += tally.overtaken;
     } else {
-        link_break(arena->map[rank] - '0', links[fault]);
+        link_break(host, links[fault]);
         sleep_for(seconds);
-        link_mend(arena->map[rank] - '0', links[fault]);
+        link_mend(host, links[fault]);
     }
     arena->faults[fault]++;
+}
+
+static void strike(struct dice *dice)
+{
+    int host = arena->map[arena->victim] - '0';
+    await_stage(READY);
+    sleep_for(dice_between(dice, 0, 100) * 1e-3);
+    arena->struck_at = seconds_now();
+    if (arena->ending == KILL)
+        CHECK(kill(arena->pids[arena->victim], SIGKILL) == 0);
+    else
+        link_break(host, LINK_CUT);
+    arena->stage = STRUCK;
+    await_stage(FAILED);
+    if (arena->ending == LONG_CUT)
+        link_mend(host, LINK_CUT);
+    arena->stage = MENDED;
+    arena->faults[arena->ending]++;
 }
 
 static _Noreturn void be_gremlin(double calm)
@@ -75,33 +113,28 @@ static _Noreturn void be_gremlin(double calm)
         spoil_for_a_while(&dice);
         sleep_for(calm * dice_between(&dice, 0, 200) / 100);
     }
-    if (arena->ending == KILL) {
-        arena->killed_at = seconds_now();
-        CHECK(kill(arena->pids[arena->victim], SIGKILL) == 0);
-    } else {
-        arena->stage = ENDING;
-    }
-    if (arena->ending == LONG_CUT) {
-        await_stage(READY_FOR_CUT);
-        link_break(arena->map[arena->victim] - '0', LINK_CUT);
-        arena->stage = CUT;
-        await_stage(FAILED);
-        link_mend(arena->map[arena->victim] - '0', LINK_CUT);
-        arena->stage = MENDED;
-    }
+    arena->stage = ENDING;
     if (arena->ending != FAULTS)
-        arena->faults[arena->ending]++;
+        strike(&dice);
     _exit(0);
 }
 
-/* ---- The ranks ---- */
+/* ---- The ranks' work ---- */
 
-/* One drawn call, on new data each time. */
-static strata_status repeat_call(strata_team *team, uint64_t seed, int times)
+static void check_and_count(const struct trial *trial, const strata_team *team)
+{
+    trial_check(trial);
+    if (strata_team_rank(team) == 0)
+        ++*(strata_team_nodes(team) > 1 ? &arena->across_hosts : &arena->within_host);
+}
+
+/* One drawn call, on new data each time. A large one is made only once. */
+static strata_status repeat_call(strata_team *team, uint64_t seed, int times, size_t large_one_in)
 {
     struct dice dice = dice_for(seed, 2);
-    bool large = dice_one_in(&dice, 16);
-    struct shape shape = shape_draw(seed, strata_team_size(team), large ? 1 << 19 : 256);
+    bool large = dice_one_in(&dice, large_one_in);
+    struct shape shape =
+        shape_draw(seed, strata_team_size(team), large ? LARGE_BYTES : SMALL_BYTES);
     struct trial *trial = trial_open(&shape, team);
     strata_request *request = NULL;
     strata_status status = dice_one_in(&dice, 4) ? trial_prepare(trial, &request) : STRATA_OK;
@@ -111,74 +144,160 @@ static strata_status repeat_call(strata_team *team, uint64_t seed, int times)
             CHECK_OK(strata_start(request));
         status = request ? strata_wait(request) : trial_run(trial);
         if (status == STRATA_OK)
-            trial_check(trial);
-        if (status == STRATA_OK && strata_team_rank(team) == 0)
-            ++*(strata_team_nodes(team) > 1 ? &arena->across_hosts : &arena->within_host);
+            check_and_count(trial, team);
     }
     strata_request_free(request);
     trial_close(trial);
     return status;
 }
 
-/* Works until an error, or until some rank has seen the given stage. */
-static strata_status work(strata_team *team, strata_team *host, enum stage until, uint64_t *round)
+static void work_until_the_ending(strata_team *world, strata_team *host)
 {
-    for (int over = 0; !over;) {
-        uint64_t seed = hash_word(arena->seed, ++*round);
-        if (host && strata_team_size(host) > 1) {
-            strata_status status = repeat_call(host, ~seed, 400);
-            CHECK(status == STRATA_OK || (status == STRATA_ERR_PEER_DIED && arena->killed_at > 0));
-        }
-        over = arena->stage >= (int)until;
-        strata_status status = repeat_call(team, seed, 24);
-        if (status == STRATA_OK)
-            status = strata_allreduce(team, &over, &over, 1, STRATA_INT32, STRATA_MAX);
-        if (status != STRATA_OK)
-            return status;
+    for (int round = 1, over = 0; !over; round++) {
+        uint64_t seed = hash_word(arena->seed, (uint64_t)round);
+        if (strata_team_size(host) > 1)
+            CHECK_OK(repeat_call(host, ~seed, 400, 16));
+        over = arena->stage >= ENDING;
+        CHECK_OK(repeat_call(world, seed, 24, 16));
+        CHECK_OK(strata_allreduce(world, &over, &over, 1, STRATA_INT32, STRATA_MAX));
     }
-    return STRATA_OK;
 }
 
-static void go_on_without(const struct rank *self, int lost)
+/* ---- The bystander: a second team, which always has a large call running ---- */
+
+struct bystander {
+    strata_team *team; /* NULL on the rank that is to die */
+    struct trial *trial;
+    strata_request *request;
+    long started;
+};
+
+static void bystander_start(struct bystander *bystander)
 {
-    int ranks[MOST_RANKS];
-    int count = 0;
-    for (int rank = 0; rank < self->ranks; rank++)
-        if (rank != lost)
-            ranks[count++] = rank;
-    strata_team *team;
-    CHECK_OK(strata_team_create(self->world, ranks, count, 0, NULL, &team));
-    for (uint64_t i = 0; i < 8; i++)
-        CHECK_OK(repeat_call(team, arena->seed + i, 4));
-    CHECK_OK(strata_barrier(team));
+    trial_refill(bystander->trial);
+    CHECK_OK(strata_start(bystander->request));
+    bystander->started++;
 }
 
-static void survive_a_kill(const struct rank *self, strata_status status)
+static struct bystander bystander_open(strata_team *team)
+{
+    static const strata_collective collectives[] = {STRATA_ALLREDUCE, STRATA_ALLTOALL,
+                                                    STRATA_ALLGATHER, STRATA_BROADCAST};
+    struct dice dice = dice_for(arena->seed, 3);
+    int size = strata_team_size(team);
+    struct shape shape = {.seed = arena->seed, .type = STRATA_INT64, .op = STRATA_SUM};
+    shape.collective = DICE_PICK(&dice, collectives);
+    shape.root = dice_between(&dice, 0, size - 1);
+    shape.count =
+        BYSTANDER_BYTES / sizeof(int64_t) / (shape.collective >= STRATA_GATHER ? size : 1);
+    struct bystander bystander = {.team = team, .trial = trial_open(&shape, team)};
+    CHECK_OK(trial_prepare(bystander.trial, &bystander.request));
+    bystander_start(&bystander);
+    return bystander;
+}
+
+/* Says whether it can go on. A message that a dead link has cut in two costs its connection, and
+ * that alone may fail the bystander. */
+static bool bystander_check(const struct bystander *bystander, strata_status status)
+{
+    if (status == STRATA_ERR_NETWORK && arena->ending == LONG_CUT && arena->struck_at > 0) {
+        CHECK_ERROR_SAYS(" was lost");
+        arena->bystanders_reset += !atomic_exchange(&arena->bystander_was_reset, true);
+        return false;
+    }
+    CHECK_OK(status);
+    check_and_count(bystander->trial, bystander->team);
+    return true;
+}
+
+/* It must not wait, as a cut link is mended only once the first team has failed everywhere. */
+static void bystander_tend(struct bystander *bystander)
+{
+    bool done;
+    strata_status status = strata_test(bystander->request, &done);
+    if (done && bystander_check(bystander, status))
+        bystander_start(bystander);
+}
+
+/* Its ranks went at their own paces, so all make as many calls as the fastest began, and one more.
+ */
+static void bystander_finish(struct bystander *bystander)
+{
+    long most = 0;
+    for (int rank = 0; rank < arena->ranks; rank++)
+        most = arena->bystander_calls[rank] > most ? arena->bystander_calls[rank] : most;
+    check_doing("call %ld of the bystander, after the other team has failed", bystander->started);
+    while (bystander_check(bystander, strata_wait(bystander->request)) &&
+           bystander->started <= most)
+        bystander_start(bystander);
+    CHECK_OK(strata_request_free(bystander->request));
+    trial_close(bystander->trial);
+}
+
+/* ---- Endings ---- */
+
+static void check_failure(strata_status status)
 {
     char blame[32];
     arena->noticed_at = seconds_now();
-    CHECK_STATUS(status, STRATA_ERR_PEER_DIED);
-    CHECK(arena->killed_at > 0);
+    CHECK_STATUS(status, arena->ending == KILL ? STRATA_ERR_PEER_DIED : STRATA_ERR_TIMEOUT);
     snprintf(blame, sizeof blame, "rank %d on h%c has died", arena->victim,
              arena->map[arena->victim]);
-    CHECK_ERROR_SAYS(blame);
-    go_on_without(self, arena->victim);
+    if (arena->ending == KILL) {
+        CHECK(arena->struck_at > 0);
+        CHECK_ERROR_SAYS(blame);
+    }
 }
 
-static void survive_a_cut(const struct rank *self, uint64_t *round)
+static void work_until_it_fails(strata_team *team, strata_team *host, struct bystander *bystander)
 {
-    strata_team *team = dup_with(self->world, SETTINGS("TIMEOUT=1s"));
+    strata_status status = STRATA_OK;
+    for (uint64_t round = 1; status == STRATA_OK; round++) {
+        uint64_t seed = hash_word(~arena->seed, round);
+        if (arena->ending == KILL && strata_team_size(host) > 1) {
+            status = repeat_call(host, ~seed, 4, 2);
+            CHECK(status == STRATA_OK || (status == STRATA_ERR_PEER_DIED && arena->struck_at > 0));
+        }
+        if (bystander->team)
+            bystander_tend(bystander);
+        status = repeat_call(team, seed, 4, 2);
+        if (status == STRATA_OK)
+            status = strata_barrier(team);
+    }
+    check_failure(status);
+}
+
+/* A kill fails the world, and a cut fails a team that has a timeout. */
+static void survive(const struct rank *self, strata_team *host)
+{
+    int lost = arena->ending == KILL ? arena->victim : -1;
+    strata_team *doomed = lost >= 0 ? self->world : dup_with(self->world, SETTINGS("TIMEOUT=1s"));
+    struct bystander bystander = {0};
+    if (self->rank != lost)
+        bystander = bystander_open(team_without(self, lost));
+    CHECK_OK(strata_barrier(self->world));
     rank_barrier(self);
     if (self->rank == 0)
-        arena->stage = READY_FOR_CUT;
-    CHECK_STATUS(work(team, NULL, MENDED, round), STRATA_ERR_TIMEOUT);
-    await_stage(CUT);
+        arena->stage = READY;
+    work_until_it_fails(doomed, host, &bystander);
+
+    bool done;
+    strata_test(bystander.request, &done); /* bystander_finish looks at the status */
+    arena->outlived += !done;
+    arena->bystander_calls[self->rank] = bystander.started;
+    await_stage(STRUCK);
     rank_barrier(self);
-    if (self->rank == 0)
+    if (strata_team_rank(bystander.team) == 0)
         arena->stage = FAILED;
     await_stage(MENDED);
-    CHECK_OK(strata_team_free(team));
-    go_on_without(self, -1);
+    if (doomed != self->world)
+        CHECK_OK(strata_team_free(doomed));
+    bystander_finish(&bystander);
+
+    strata_team *fresh = team_without(self, lost);
+    for (uint64_t i = 0; i < 8; i++)
+        CHECK_OK(repeat_call(fresh, arena->seed + i, 4, 16));
+    CHECK_OK(strata_barrier(fresh));
 }
 
 static void check_nothing_is_left(struct footprint before)
@@ -187,7 +306,7 @@ static void check_nothing_is_left(struct footprint before)
     CHECK_EQUAL(after.descriptors, before.descriptors);
     CHECK_EQUAL(after.shared_bytes, before.shared_bytes);
     struct dirent **files;
-    CHECK_EQUAL(scandir("/dev/shm", &files, NULL, NULL), strlen(".."));
+    CHECK_EQUAL(scandir("/dev/shm", &files, NULL, NULL), 2); /* "." and ".." */
     free(files[0]);
     free(files[1]);
     free(files);
@@ -197,21 +316,17 @@ static void be_rank(struct rank *self)
 {
     struct footprint before = footprint_now();
     strata_team *host;
-    uint64_t round = 0;
     arena->pids[self->rank] = getpid();
     host_start_rank(self, arena->map);
     CHECK_OK(strata_team_split_level(self->world, "node", NULL, &host));
     rank_barrier(self);
     if (self->rank == 0)
         arena->stage = RUNNING;
-    strata_status status = work(self->world, host, ENDING, &round);
-    if (arena->ending == KILL)
-        survive_a_kill(self, status);
-    else
-        CHECK_OK(status);
-    if (arena->ending == LONG_CUT)
-        survive_a_cut(self, &round);
-    CHECK_STATUS(strata_finalize(self->world), status);
+    work_until_the_ending(self->world, host);
+    if (arena->ending != FAULTS)
+        survive(self, host);
+    CHECK_STATUS(strata_finalize(self->world),
+                 arena->ending == KILL ? STRATA_ERR_PEER_DIED : STRATA_OK);
     check_nothing_is_left(before);
 }
 
@@ -232,7 +347,10 @@ static bool run_episode(uint64_t seed, double calm)
     arena->victim = dice_between(&dice, 0, arena->ranks - 1);
     arena->ending = endings[seed % COUNT_OF(endings)];
     arena->stage = STARTING;
-    arena->killed_at = arena->noticed_at = 0;
+    arena->struck_at = arena->noticed_at = 0;
+    arena->bystander_was_reset = false;
+    for (int rank = 0; rank < MOST_RANKS; rank++)
+        arena->bystander_calls[rank] = 0;
     const char *settings[] = {DICE_PICK(&dice, rings), NULL, NULL};
     settings[1] = DICE_PICK(&dice, modes);
     struct job job = {.ranks = arena->ranks,
@@ -251,8 +369,8 @@ static bool run_episode(uint64_t seed, double calm)
                 (unsigned long long)seed, arena->stage, arena->map, arena->ending, arena->victim);
         return false;
     }
-    if (arena->noticed_at - arena->killed_at > arena->slowest_notice)
-        arena->slowest_notice = arena->noticed_at - arena->killed_at;
+    if (arena->ending == KILL && arena->noticed_at - arena->struck_at > arena->slowest_notice)
+        arena->slowest_notice = arena->noticed_at - arena->struck_at;
     return true;
 }
 
@@ -271,7 +389,12 @@ static void report(uint64_t first, uint64_t next, double seconds)
            arena->across_hosts + arena->within_host, arena->across_hosts, all_faults());
     for (int fault = 0; fault < FAULTS; fault++)
         printf("%s%ld %s", fault ? ", " : "", arena->faults[fault], fault_names[fault]);
-    printf("); slowest report of a kill %.2f s\n", arena->slowest_notice);
+    printf(")\n    %ld packets delayed, %ld of them overtaken; slowest report of a kill %.2f s\n",
+           arena->delayed.frames, arena->delayed.overtaken, arena->slowest_notice);
+    printf("    %ld requests of a second team were running when the first failed; %ld long "
+           "partitions cost it a message\n",
+           arena->outlived, arena->bystanders_reset);
+    fflush(stdout);
 }
 
 int main(int argc, char **argv)
@@ -300,6 +423,9 @@ int main(int argc, char **argv)
         if (enough || late || seed % 10 == 0)
             report(first, seed, seconds_now() - start);
         if (enough || late)
-            return 0;
+            break;
     }
+    /* A relay that carried nothing would pass for a short partition. */
+    CHECK(arena->faults[DELAY] < 10 || arena->delayed.overtaken > 0);
+    return 0;
 }
