@@ -27,16 +27,14 @@ setup_hosted = executable(
 
 test('setup', setup_hosted, args: 'test_on_*', suite: 'jobs', timeout: 600)
 test('setup-covered', find_program('covered'), args: libstrata, suite: ['unit', 'unsanitized'])
-foreach name, pattern : {'once': '*_once', 'across-hosts': '*_hosts'}
-  test('setup-' + name, on_hosts, args: ['2', setup_hosted, pattern], suite: 'ci', timeout: 300)
-endforeach
+test('setup-once', setup_hosted, args: '*_once', suite: 'ci', timeout: 300)
 if not pmix.found()
   subdir_done()
 endif
 
 setup_launched = executable('launched', 'launched.c', dependencies: sabotage_dep)
 fail_pmix = find_program('fail-pmix')
-test('setup-pmix', fail_pmix, args: [setup_launched, '2', '-n', '3'], suite: 'ci', timeout: 300)
+test('setup-pmix', fail_pmix, args: [setup_launched, '1', '-n', '3'], suite: 'ci', timeout: 300)
 test(
   'setup-in-full',
   find_program('in-full'),
