@@ -28,7 +28,7 @@ static strata_status drop_dead_rank(strata_team *team, strata_team **survivors)
     for (int i = 0; ranks && i < count; i++)
         ranks[i] = i < dead ? i : i + 1;
     strata_team_options options = STRATA_TEAM_OPTIONS_INIT;
-    options.timeout = 60;
+    options.settings = (const char *const[]){"TIMEOUT=60s", NULL};
     strata_status status = strata_team_create(team, ranks, count, 0, &options, survivors);
     free(ranks);
     return status;

@@ -14,6 +14,8 @@
  * - An argument that means nothing on a rank, such as `out` away from the root, is not read.
  * - A structure that starts with `size` can grow: set `size` to its sizeof and zero whatever you
  *   do not use, as the STRATA_*_INIT initialisers do.
+ * - A function that fails sets the handle that it would have made to NULL.
+ * - A callback must return: it may not throw an exception or call longjmp.
  * - The library never exits, aborts, installs a signal handler or starts a process.
  *
  * SPDX-License-Identifier: BSD-3-Clause
@@ -35,6 +37,12 @@ extern "C" {
 #define STRATA_API
 #endif
 
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define STRATA_WIDE : uint32_t /* so that an enumeration can hold a later version's values */
+#else
+#define STRATA_WIDE
+#endif
+
 #define STRATA_VERSION_MAJOR 1
 #define STRATA_VERSION_MINOR 0
 #define STRATA_VERSION_PATCH 0
@@ -44,10 +52,12 @@ STRATA_API const char *strata_version(void);
 
 /* ---- Status and messages ------------------------------------------------------------------ */
 
-/* After ARGUMENT or UNSUPPORTED the call has touched no buffer and the team is still usable.
+/* After ARGUMENT or UNSUPPORTED the call has touched no buffer and the team is still usable. A
+ * request is UNSUPPORTED when it is posted or prepared, never later. After ARGUMENT the other ranks
+ * still wait for this call: make it again, or free the team, which fails it for them.
  * Any other error from a collective fails the team: its later calls return the same error, it
  * can still be freed, and other teams go on. Later versions may add codes. */
-typedef enum strata_status {
+typedef enum strata_status STRATA_WIDE {
     STRATA_OK = 0,
     STRATA_ERR_ARGUMENT = 1,    /* this rank passed something invalid */
     STRATA_ERR_UNSUPPORTED = 2, /* a valid call that Strata cannot serve; all ranks get this */
@@ -66,7 +76,7 @@ STRATA_API const char *strata_status_name(strata_status status);
 /* A sentence that explains this thread's latest failure. Valid until its next Strata call. */
 STRATA_API const char *strata_last_error(void);
 
-typedef enum strata_log_level {
+typedef enum strata_log_level STRATA_WIDE {
     STRATA_LOG_WARNING = 1,
     STRATA_LOG_INFO = 2,
     STRATA_LOG_DEBUG = 3
@@ -82,7 +92,7 @@ STRATA_API void strata_set_log_handler(strata_log_fn *handler, void *context);
 /* ---- Types and ops ------------------------------------------------------------------------ */
 
 typedef uint32_t strata_type;
-enum {
+enum STRATA_WIDE {
     STRATA_BYTE = 1, /* uninterpreted; takes the bitwise ops */
     STRATA_INT8 = 2,
     STRATA_UINT8 = 3,
@@ -114,28 +124,30 @@ enum {
 
 /* An element of 1 to 2^31 - 1 bytes, for moving data and for ops of your own. Reducing elements
  * larger than 16 KiB, or than the team's buffers, is STRATA_ERR_UNSUPPORTED. */
-#define STRATA_OPAQUE(bytes) ((strata_type)(0x80000000U | (uint32_t)(bytes)))
+#define STRATA_OPAQUE(bytes)                                                                       \
+    ((strata_type)(0x80000000U | ((uint64_t)(bytes) >> 31 ? 0U : (uint32_t)(bytes))))
 
 /* The bytes in one element, or 0 if `type` is none. */
 STRATA_API size_t strata_type_size(strata_type type);
 
 /* Integers wrap. The logical ops give 0 or 1. MINLOC and MAXLOC break ties by the lower index.
- * An op that makes no sense for a type is STRATA_ERR_UNSUPPORTED. */
+ * An op that makes no sense for a type is STRATA_ERR_UNSUPPORTED. No op has a type's number, so
+ * passing one for the other is an error. */
 typedef uint32_t strata_op;
-enum {
-    STRATA_SUM = 1,
-    STRATA_PRODUCT = 2,
-    STRATA_MIN = 3,
-    STRATA_MAX = 4,
-    STRATA_BIT_AND = 5,
-    STRATA_BIT_OR = 6,
-    STRATA_BIT_XOR = 7,
-    STRATA_LOGICAL_AND = 8,
-    STRATA_LOGICAL_OR = 9,
-    STRATA_LOGICAL_XOR = 10,
-    STRATA_MINLOC = 11,
-    STRATA_MAXLOC = 12,
-    STRATA_AVERAGE = 13 /* the sum over the team's size: floating and complex types, no scans */
+enum STRATA_WIDE {
+    STRATA_SUM = 0x101,
+    STRATA_PRODUCT = 0x102,
+    STRATA_MIN = 0x103,
+    STRATA_MAX = 0x104,
+    STRATA_BIT_AND = 0x105,
+    STRATA_BIT_OR = 0x106,
+    STRATA_BIT_XOR = 0x107,
+    STRATA_LOGICAL_AND = 0x108,
+    STRATA_LOGICAL_OR = 0x109,
+    STRATA_LOGICAL_XOR = 0x10a,
+    STRATA_MINLOC = 0x10b,
+    STRATA_MAXLOC = 0x10c,
+    STRATA_AVERAGE = 0x10d /* the sum over the team's size: floating and complex types, no scans */
 };
 
 /* Sets right[i] = left[i] op right[i] for `count` elements, where `left` comes from lower ranks.
@@ -157,19 +169,21 @@ struct hwloc_topology;
 
 typedef struct strata_options {
     size_t size;
-    /* A NULL-terminated list of "NAME=value", which overrides the environment's STRATA_NAME. */
-    const char *const *settings;
-    /* The text of a placement file, used instead of the file that STRATA_PLACEMENT names. */
-    const char *placement;
-    /* A loaded hwloc topology to read instead of loading one. Not kept after the call. */
-    struct hwloc_topology *topology;
     /* Lets different threads use different teams at once. One team takes one thread at a time,
      * but any thread may test, wait for or free a request. */
     bool threads;
+    /* A NULL-terminated list of "NAME=value", which overrides the environment's STRATA_NAME.
+     * An unknown name is STRATA_ERR_SETTING. */
+    const char *const *settings;
+    /* The text of a placement file, used instead of the file that STRATA_PLACEMENT names. */
+    const char *placement;
+    /* A loaded hwloc topology to read instead of loading one. It must not change during the call,
+     * and is not kept. */
+    struct hwloc_topology *topology;
 } strata_options;
 #define STRATA_OPTIONS_INIT                                                                        \
     {                                                                                              \
-        sizeof(strata_options), NULL, NULL, NULL, false                                            \
+        sizeof(strata_options), false, NULL, NULL, NULL                                            \
     }
 
 /* Joins the job that a PMIx launcher started; with no launcher, makes a team of one. It fails on
@@ -185,9 +199,11 @@ typedef struct strata_host {
      * Called only inside strata_init_hosted. */
     int (*allgather)(const void *mine, void *all, size_t bytes, void *context);
     /* Optional. Called while a call waits, on the waiting thread, to keep the host's own traffic
-     * moving. It may call strata_progress, strata_test and strata_request_free. */
+     * moving. It may call strata_progress, strata_test, strata_request_free on a completed request,
+     * and the functions that only ask. */
     void (*progress)(void *context);
-    /* Optional. Called last in strata_finalize; `together` says that every rank got there. */
+    /* Optional. Called last in strata_finalize; `together` says that every rank got there. It is
+     * not called when start-up fails. */
     void (*release)(bool together, void *context);
 } strata_host;
 #define STRATA_HOST_INIT                                                                           \
@@ -200,7 +216,7 @@ STRATA_API strata_status strata_init_hosted(const strata_host *host, const strat
                                             strata_team **world);
 
 /* Waits for every rank, then frees the world with all its teams and requests. It frees them even
- * when it returns an error. */
+ * when it returns an error, and their handles must not be used again. NULL is ignored. */
 STRATA_API strata_status strata_finalize(strata_team *world);
 
 /* ---- Teams -------------------------------------------------------------------------------- */
@@ -219,27 +235,26 @@ STRATA_API const char *strata_team_algorithm(const strata_team *team);
 /* The rank whose death failed the team with STRATA_ERR_PEER_DIED, or -1. */
 STRATA_API int strata_team_dead_rank(const strata_team *team);
 
-/* Writes the value that the team uses for a setting, such as "TIMEOUT", as text. */
+/* Writes the value that the team uses for a setting, such as "TIMEOUT", as text. A switch is "on"
+ * or "off". Too small a capacity is STRATA_ERR_ARGUMENT; 4096 is always enough. */
 STRATA_API strata_status strata_team_setting(const strata_team *team, const char *name, char *value,
                                              size_t capacity);
 
 /* A new team inherits its parent's settings, except for what is given here. */
 typedef struct strata_team_options {
     size_t size;
-    /* A NULL-terminated list of "NAME=value", for the settings that a team can have. */
+    /* A NULL-terminated list of "NAME=value", for the settings that a team can have, such as
+     * "TIMEOUT=30s" and "REPRODUCIBLE=on". */
     const char *const *settings;
-    /* If positive, the seconds after which a waiting call fails with STRATA_ERR_TIMEOUT. */
-    double timeout;
-    /* Floating-point reductions give the same bits on any layout, algorithm and CPU. */
-    bool reproducible;
 } strata_team_options;
 #define STRATA_TEAM_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(strata_team_options), NULL, 0, false                                                \
+        sizeof(strata_team_options), NULL                                                          \
     }
 
-/* The next three are collective over `parent`. Making a team fails on all its members or on none,
- * and `options` may be NULL. */
+/* The next three are collective over `parent`, and `options` may be NULL. Making a team fails with
+ * SETTING or RESOURCE on all its members or on none. After a death, a timeout or a network failure,
+ * some may have a team, whose first call that needs the others then fails. */
 STRATA_API strata_status strata_team_dup(strata_team *parent, const strata_team_options *options,
                                          strata_team **team);
 
@@ -247,14 +262,15 @@ STRATA_API strata_status strata_team_dup(strata_team *parent, const strata_team_
 STRATA_API strata_status strata_team_split(strata_team *parent, int color, int key,
                                            const strata_team_options *options, strata_team **team);
 
-/* Ranks that share a `level` ("node", "socket", "numa", "l3", or another name in STRATA_LEVELS or
- * the placement) form a team. A rank that is not bound inside one such object is alone. */
+/* Ranks that share a `level` ("node", "socket", "numa", "l3", another type of hwloc's, "switch" or
+ * "rack") form a team. A rank that is not bound inside one such object is alone. */
 STRATA_API strata_status strata_team_split_level(strata_team *parent, const char *level,
                                                  const strata_team_options *options,
                                                  strata_team **team);
 
 /* Only the listed ranks of `parent` call, all with the same list and tag; ranks[i] gets rank i.
- * Threads that make teams of the same processes at the same time must use different tags.
+ * Threads that make teams of the same processes at the same time must use different tags, and so
+ * must a second try after a failure.
  * `parent` only names the ranks: it may have failed, or be in use by another thread. */
 STRATA_API strata_status strata_team_create(strata_team *parent, const int *ranks, int count,
                                             uint64_t tag, const strata_team_options *options,
@@ -274,8 +290,8 @@ STRATA_API strata_status strata_team_free(strata_team *team);
 
 /* The root of a broadcast that only the root knows: it passes STRATA_ROOT_HERE,
  * and the other ranks pass STRATA_ROOT_UNKNOWN. */
-#define STRATA_ROOT_HERE (-2)
-#define STRATA_ROOT_UNKNOWN (-3)
+#define STRATA_ROOT_HERE (-0x7ffffffe)
+#define STRATA_ROOT_UNKNOWN (-0x7ffffffd)
 
 STRATA_API strata_status strata_barrier(strata_team *team);
 
@@ -350,7 +366,7 @@ STRATA_API strata_status strata_reduce_scatterv(strata_team *team, const void *i
 
 /* ---- Nonblocking and persistent collectives ----------------------------------------------- */
 
-typedef enum strata_collective {
+typedef enum strata_collective STRATA_WIDE {
     STRATA_BARRIER = 0,
     STRATA_BROADCAST = 1,
     STRATA_REDUCE = 2,
@@ -378,21 +394,22 @@ STRATA_API const char *strata_collective_name(strata_collective collective);
 typedef struct strata_call {
     size_t size;
     strata_collective collective;
-    strata_type type;
-    strata_op op;
-    int root;
     const void *in;
     void *out;
     size_t count;
+    strata_type type;
+    strata_op op;
+    int root;
     const size_t *in_counts, *in_offsets;
     const size_t *out_counts, *out_offsets;
     size_t capacity;
     size_t *counts;
 } strata_call;
+/* It names no collective, so forgetting to is an error. */
 #define STRATA_CALL_INIT                                                                           \
     {                                                                                              \
-        sizeof(strata_call), STRATA_BARRIER, 0, 0, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, 0,    \
-            NULL                                                                                   \
+        sizeof(strata_call), (strata_collective)UINT32_MAX, NULL, NULL, 0, 0, 0, 0, NULL, NULL,    \
+            NULL, NULL, 0, NULL                                                                    \
     }
 
 /* In C: STRATA_CALL(STRATA_BROADCAST, .out = data, .count = 4, .type = STRATA_INT32) */
@@ -416,7 +433,8 @@ STRATA_API strata_status strata_prepare(strata_team *team, const strata_call *ca
 /* Starts a prepared or completed request, on what its buffers hold now. */
 STRATA_API strata_status strata_start(strata_request *request);
 
-/* Makes progress once. When it sets *done, it returns the call's status. */
+/* Makes progress once. When it sets *done, it returns the call's status. A request that was
+ * never started is done. */
 STRATA_API strata_status strata_test(strata_request *request, bool *done);
 
 /* Returns the call's status once it is complete. Requests may be waited for in any order. */
@@ -432,6 +450,8 @@ STRATA_API strata_status strata_request_free(strata_request *request);
 /* Advances the outstanding requests of every team in this team's world, without waiting and
  * without calling the host's progress callback. A request's failure is reported by the request. */
 STRATA_API strata_status strata_progress(strata_team *team);
+
+#undef STRATA_WIDE
 
 #ifdef __cplusplus
 }

@@ -15,7 +15,7 @@ NR == 1 {
 
 /^#ifdef __cplusplus/ || /^#if defined/ { conditional = 1 }
 conditional { conditional = !/^#endif/; next }
-/^#(include|ifndef|endif|define STRATA_H$)/ || /SPDX/ { next }
+/^#(include|ifndef|endif|undef|define STRATA_H$)/ || /SPDX/ { next }
 
 /^\/\* ----/ {
     gsub(/^\/\* -+ | -+ \*\/$/, "")
@@ -52,6 +52,7 @@ conditional { conditional = !/^#endif/; next }
     else if (declaring)
         sub(/^           /, "")
     declaring = declaring && !/;$/
+    sub(/ STRATA_WIDE/, "")
     sub(/ +\\$/, " \\")
     line = escape($0)
     sub(/strata_[a-z_]+\(/, "\\fB&\\fP", line)

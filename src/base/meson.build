@@ -4,6 +4,7 @@ core_sources += files(
   'log.c',
   'settings.c',
   'settings_table.c',
+  'sized.c',
   'status.c',
   'text.c',
 )

@@ -1,4 +1,5 @@
 /* Checking a call's arguments, and turning them into a task. */
+#include "base/sized.h"
 #include "ml/survey.h"
 
 #include <stdlib.h>
@@ -7,23 +8,6 @@
 #define REFUSE(call, format, ...)                                                                  \
     FAIL(STRATA_ERR_ARGUMENT, "%s: " format, strata_collective_name((call)->collective),           \
          __VA_ARGS__)
-
-strata_status copy_sized(void *to, size_t size, const void *from, const char *name)
-{
-    memset(to, 0, size);
-    if (!from)
-        return STRATA_OK;
-    size_t given = *(const size_t *)from;
-    if (given < size || given > 4096)
-        return FAIL(STRATA_ERR_ARGUMENT, "the size field of a %s is %zu; set it to the sizeof",
-                    name, given);
-    for (size_t i = size; i < given; i++)
-        if (((const char *)from)[i])
-            return FAIL(STRATA_ERR_UNSUPPORTED, "a %s uses a field that Strata %s does not have",
-                        name, strata_version());
-    memcpy(to, from, size);
-    return STRATA_OK;
-}
 
 static bool is_uneven(strata_collective collective)
 {
@@ -246,11 +230,10 @@ static strata_status find_route(strata_team *team, const strata_call *call, stru
     TRY(check_scalars(team, call, &task->route->reducer));
     TRY(read_shape(team, call, task));
     sign(team, call, task);
-    /* A surveyed call is scheduled later, but a host must learn now that a forced algorithm cannot
-     * serve it: once a request has been posted, it is too late to fall back. */
-    if (!survey_is_needed(&task->route->call.summary) ||
-        team->topology.settings.forced[task->shape.family].algorithm != ALGORITHM_AUTO)
-        TRY(route_schedule(team, task->route, &task->shape));
+    /* A surveyed call is scheduled later, but by then it is too late for a host to fall back. */
+    TRY(survey_is_needed(&task->route->call.summary)
+            ? schedule_check(&team->topology, &task->shape)
+            : route_schedule(team, task->route, &task->shape));
     if (cached)
         route_remember(&team->routes, task->route);
     return STRATA_OK;
@@ -332,7 +315,7 @@ strata_status task_open(strata_team *team, const strata_call *call, struct task 
     *task = (struct task){0};
     if (!call)
         return FAIL(STRATA_ERR_ARGUMENT, "the call is NULL");
-    TRY(copy_sized(&known, sizeof known, call, "strata_call"));
+    TRY(SIZED_COPY(strata_call, &known, call));
     strata_status status = open_task(team, &known, task);
     if (status != STRATA_OK)
         task_close(task);

@@ -1,5 +1,6 @@
 /* strata_run. On a team with nothing queued a call runs on the caller's thread, without a
  * lock; a small one that was made before goes straight to its cached program. */
+#include "base/sized.h"
 #include "ml/request.h"
 #include "ml/steps.h"
 #include "ml/waiter.h"
@@ -78,7 +79,7 @@ static inline bool is_idle(const strata_team *team)
 
 strata_status strata_run(strata_team *team, const strata_call *call)
 {
-    if (UNLIKELY(!team || !call || call->size != sizeof *call ||
+    if (UNLIKELY(!team || !call || call->size != FIRST_SIZE_strata_call ||
                  (unsigned)call->collective > STRATA_REDUCE_SCATTERV || !is_idle(team)))
         return run_checked(team, call);
     struct route *route = route_find(&team->routes, route_key_of(call));

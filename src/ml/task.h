@@ -63,7 +63,4 @@ static inline bool extents_overlap(struct extents extents, const void *in, const
            (uintptr_t)out - (uintptr_t)in < extents.in * (extents.out != 0);
 }
 
-/* Copies a structure that starts with its size, from a program built with any header. */
-strata_status copy_sized(void *to, size_t size, const void *from, const char *name);
-
 #endif

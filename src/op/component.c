@@ -55,7 +55,7 @@ void op_table_build(struct op_table *table, const struct op_component *const *co
         if (component->enable && !component->enable())
             continue;
         for (const struct op_entry *entry = component->entries; entry->op; entry++) {
-            struct op_choice *choice = &table->choice[entry->op][entry->type];
+            struct op_choice *choice = &OP_CHOICE(table, entry->op, entry->type);
             if (component == base || replaces(component, entry, choice))
                 *choice = (struct op_choice){entry->kernel, component};
         }

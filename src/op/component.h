@@ -23,13 +23,17 @@ struct op_component {
     op_copy_fn *copy; /* optional: op_copy onto whole lines, unfenced */
 };
 
+static inline bool op_is_built_in(strata_op op) { return op >= STRATA_SUM && op < OP_LIMIT; }
+
 struct op_table {
     struct op_choice {
         struct op_kernel kernel;
         const struct op_component *component; /* NULL for an illegal pair */
-    } choice[OP_LIMIT][OP_TYPE_LIMIT];
+    } choice[OP_LIMIT - STRATA_SUM][OP_TYPE_LIMIT];
     op_copy_fn *copy;
 };
+
+#define OP_CHOICE(table, op, type) ((table)->choice[(op)-STRATA_SUM][type])
 
 /* The components of this build: the portable one first, and NULL last. */
 extern const struct op_component *const op_components[];

@@ -1,5 +1,6 @@
 /* Types, ops, and the reducer for a pair of them. */
 #include "base/status.h"
+#include "base/util.h"
 #include "op/component.h"
 #include "op/scalar.h"
 #include "op/user.h"
@@ -38,21 +39,24 @@ static const struct {
     [STRATA_PAIR_FLOAT64_FLOAT64] = {"pair_float64_float64", f64_f64_bytes, true},
 };
 
-static const char *const op_names[OP_LIMIT] = {
-    [0] = "none",
-    [STRATA_SUM] = "sum",
-    [STRATA_PRODUCT] = "product",
-    [STRATA_MIN] = "min",
-    [STRATA_MAX] = "max",
-    [STRATA_BIT_AND] = "bit_and",
-    [STRATA_BIT_OR] = "bit_or",
-    [STRATA_BIT_XOR] = "bit_xor",
-    [STRATA_LOGICAL_AND] = "logical_and",
-    [STRATA_LOGICAL_OR] = "logical_or",
-    [STRATA_LOGICAL_XOR] = "logical_xor",
-    [STRATA_MINLOC] = "minloc",
-    [STRATA_MAXLOC] = "maxloc",
-    [STRATA_AVERAGE] = "average",
+static const struct {
+    const char *name;
+    strata_op op;
+} ops[] = {
+    {"none", 0},
+    {"sum", STRATA_SUM},
+    {"product", STRATA_PRODUCT},
+    {"min", STRATA_MIN},
+    {"max", STRATA_MAX},
+    {"bit_and", STRATA_BIT_AND},
+    {"bit_or", STRATA_BIT_OR},
+    {"bit_xor", STRATA_BIT_XOR},
+    {"logical_and", STRATA_LOGICAL_AND},
+    {"logical_or", STRATA_LOGICAL_OR},
+    {"logical_xor", STRATA_LOGICAL_XOR},
+    {"minloc", STRATA_MINLOC},
+    {"maxloc", STRATA_MAXLOC},
+    {"average", STRATA_AVERAGE},
 };
 
 size_t strata_type_size(strata_type type)
@@ -71,16 +75,17 @@ const char *op_type_name(strata_type type)
 
 const char *op_name(strata_op op)
 {
-    if (op < OP_LIMIT)
-        return op_names[op];
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        if (ops[i].op == op)
+            return ops[i].name;
     return op_is_user(op) ? "user" : "unknown";
 }
 
 const char *op_component(strata_op op, strata_type type)
 {
-    if (op >= OP_LIMIT || type >= OP_TYPE_LIMIT)
+    if (!op_is_built_in(op) || type >= OP_TYPE_LIMIT)
         return NULL;
-    const struct op_component *component = op_table()->choice[op][type].component;
+    const struct op_component *component = OP_CHOICE(op_table(), op, type).component;
     return component ? component->name : NULL;
 }
 
@@ -100,16 +105,16 @@ strata_status op_resolve(strata_op op, strata_type type, struct op_reducer *redu
     *reducer = (struct op_reducer){.type = type, .element_bytes = strata_type_size(type)};
     if (!reducer->element_bytes)
         return FAIL(STRATA_ERR_ARGUMENT, "type %u is unknown", type);
-    if (op == 0 || op >= OP_LIMIT)
+    if (!op_is_built_in(op))
         return resolve_user(op, reducer);
 
     const struct op_table *table = op_table();
-    if (type >= OP_TYPE_LIMIT || !table->choice[op][type].component)
+    if (type >= OP_TYPE_LIMIT || !OP_CHOICE(table, op, type).component)
         return FAIL(STRATA_ERR_UNSUPPORTED, "%s is not defined on %s", op_name(op),
                     op_type_name(type));
-    reducer->kernel = table->choice[op][type].kernel;
+    reducer->kernel = OP_CHOICE(table, op, type).kernel;
     if (op >= STRATA_LOGICAL_AND && op <= STRATA_LOGICAL_XOR)
-        reducer->truth = table->choice[STRATA_LOGICAL_OR][type].kernel.three;
+        reducer->truth = OP_CHOICE(table, STRATA_LOGICAL_OR, type).kernel.three;
     reducer->commutative = true;
     /* Minloc and maxloc count too: of -0 and +0 with one index, they keep the first. */
     reducer->rounds = types[type].floating && op != STRATA_MIN && op != STRATA_MAX;

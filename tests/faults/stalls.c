@@ -87,9 +87,10 @@ TEST(test_a_long_list_is_cut_short)
 static void time_out(struct rank *self)
 {
     const struct stall *stall = self->context;
-    strata_team_options options = {.size = sizeof options, .timeout = 0.2 * patience()};
-    strata_team *team;
-    CHECK_OK(strata_team_dup(self->world, &options, &team));
+    double timeout = 0.2 * patience();
+    char setting[32];
+    snprintf(setting, sizeof setting, "TIMEOUT=%gs", timeout);
+    strata_team *team = dup_with(self->world, SETTINGS(setting));
     rank_barrier(self);
     bool straggler = stall->stragglers >> self->rank & 1;
     if (straggler)
@@ -98,7 +99,7 @@ static void time_out(struct rank *self)
     strata_status status = meet(team, stall->polls);
     /* The others may have done their whole part of the call. */
     CHECK_STATUS(straggler ? strata_barrier(team) : status, STRATA_ERR_TIMEOUT);
-    CHECK(seconds_now() - start < options.timeout + 0.1 * patience());
+    CHECK(seconds_now() - start < timeout + 0.1 * patience());
     CHECK_ERROR_SAYS("call 1, barrier, timed out after ");
     if (!straggler)
         rank_barrier(self);
@@ -147,7 +148,7 @@ static void found_late(struct rank *self)
     for (int line = 0; line < transcript->lines && self->rank == 3; line++)
         CHECK(strstr(transcript->text[line], " s for world rank 3 on "));
 
-    options = (strata_team_options){.size = sizeof options, .timeout = 0.1};
+    options.settings = SETTINGS("TIMEOUT=0.1s");
     if (self->rank != 3) {
         CHECK_STATUS(strata_team_create(self->world, everyone, 4, 1, &options, &team),
                      STRATA_ERR_TIMEOUT);

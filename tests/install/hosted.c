@@ -23,6 +23,7 @@ int main(void)
     strata_call call = STRATA_CALL_INIT;
     strata_team *world, *team;
     int32_t mine = op_resolve(), sum = 0;
+    strata_type type = mine ? STRATA_INT32 : STRATA_OPAQUE(sizeof mine);
 
     host.ranks = 1;
     host.allgather = allgather_alone;
@@ -30,7 +31,7 @@ int main(void)
     call.in = &mine;
     call.out = &sum;
     call.count = 1;
-    call.type = STRATA_INT32;
+    call.type = type;
     call.op = STRATA_SUM;
     if (strata_init_hosted(&host, &options, &world) != STRATA_OK ||
         strata_team_dup(world, &team_options, &team) != STRATA_OK ||

@@ -1,8 +1,10 @@
 /* A bad or unsupported call gets its status and a sentence, touches nothing, and spoils nothing. */
+#include "base/sized.h"
 #include "support/job.h"
 #include "support/trial.h"
 #include "support/unit.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define REFUSED(call) CHECK_STATUS(call, STRATA_ERR_ARGUMENT)
@@ -45,12 +47,14 @@ static void spoil_each_field(strata_team *team, strata_collective collective)
                          collective == STRATA_REDUCE_SCATTERV;
     bool has_out_blocks = collective == STRATA_GATHERV || collective == STRATA_ALLGATHERV ||
                           collective == STRATA_ALLTOALLV;
-    strata_call good = STRATA_CALL(collective, STRATA_INT32, STRATA_SUM, 0, in, out, 1,
+    strata_call good = STRATA_CALL(collective, in, out, 1, STRATA_INT32, STRATA_SUM,
                                    .in_counts = ones, .out_counts = ones, .capacity = 3);
     SPOILED(size, 0);
     SPOILED(type, 0);
     SPOILED(type, 999);
+    SPOILED(type, STRATA_SUM);
     SPOILED(type, STRATA_OPAQUE(0));
+    SPOILED(type, STRATA_OPAQUE((UINT64_C(1) << 32) + 4));
     if (collective != STRATA_EXSCAN)
         SPOILED(out, NULL);
     if (collective != STRATA_BROADCAST)
@@ -60,13 +64,15 @@ static void spoil_each_field(strata_team *team, strata_collective collective)
     if (collective_reduces(collective)) {
         SPOILED(op, 0);
         SPOILED(op, 999);
+        SPOILED(op, STRATA_INT32);
         SPOILED(op, 0x7fffffff);
     }
     if (collective_reduces(collective) && collective != STRATA_EXSCAN)
         SPOILED(out, STRATA_IN_PLACE);
     if (collective <= STRATA_REDUCE ||
         (collective >= STRATA_GATHER && collective <= STRATA_SCATTERV)) {
-        SPOILED(root, -1);
+        for (int root = -4; root < 0; root++) /* MPI's special ranks */
+            SPOILED(root, root);
         SPOILED(root, 3);
         if (collective != STRATA_BROADCAST)
             SPOILED(root, STRATA_ROOT_UNKNOWN);
@@ -94,7 +100,7 @@ static void make_bad_calls(struct rank *self)
         spoil_each_field(self->world, collective);
     check_doing("other bad calls");
     expect(self->world, STRATA_CALL((strata_collective)COLLECTIVES), STRATA_ERR_ARGUMENT);
-    expect(self->world, STRATA_CALL((strata_collective)-1), STRATA_ERR_ARGUMENT);
+    expect(self->world, (strata_call)STRATA_CALL_INIT, STRATA_ERR_ARGUMENT);
     if (self->rank == 1) {
         REFUSED(strata_reduce(self->world, STRATA_IN_PLACE, NULL, 1, STRATA_INT32, STRATA_SUM, 0));
         REFUSED(strata_gather(self->world, STRATA_IN_PLACE, NULL, 1, STRATA_INT32, 0));
@@ -117,7 +123,7 @@ TEST(test_bad_calls)
 
 static void pass_null(struct rank *self)
 {
-    strata_call call = STRATA_CALL_INIT;
+    strata_call call = STRATA_CALL(STRATA_BARRIER);
     strata_team *team, *world = self->world;
     strata_request *request;
     bool done;
@@ -136,7 +142,6 @@ static void pass_null(struct rank *self)
     CHECK_OK(strata_prepare(world, &call, &request));
     REFUSED(strata_test(request, NULL));
     REFUSED(strata_progress(NULL));
-    REFUSED(strata_finalize(NULL));
     REFUSED(strata_init(NULL, NULL));
     REFUSED(strata_init_hosted(NULL, NULL, &team));
     REFUSED(strata_team_dup(NULL, NULL, &team));
@@ -150,6 +155,7 @@ static void pass_null(struct rank *self)
     REFUSED(strata_team_setting(world, "BANKS", NULL, sizeof value));
     CHECK_OK(strata_request_free(NULL));
     CHECK_OK(strata_team_free(NULL));
+    CHECK_OK(strata_finalize(NULL));
     CHECK_EQUAL(strata_team_rank(NULL), -1);
     CHECK_EQUAL(strata_team_size(NULL), -1);
     CHECK_EQUAL(strata_team_nodes(NULL), -1);
@@ -194,15 +200,27 @@ static void pass_a_longer_call(struct rank *self)
     struct {
         strata_call call;
         uint64_t later_field;
-    } longer = {STRATA_CALL_INIT, 0};
+    } longer = {STRATA_CALL(STRATA_BARRIER), 0};
     longer.call.size = sizeof longer;
     CHECK_OK(strata_run(self->world, &longer.call));
     longer.later_field = 1;
-    CHECK(strata_run(self->world, &longer.call) != STRATA_OK);
+    REFUSED(strata_run(self->world, &longer.call));
     check_usable(self);
 }
 
 TEST(test_descriptors_can_grow) { RUN_JOB(pass_a_longer_call, .ranks = 2); }
+
+TEST(test_a_later_library_takes_a_shorter_descriptor)
+{
+    struct {
+        strata_call call;
+        uint64_t later_field;
+    } given = {STRATA_CALL(STRATA_BROADCAST, .count = 7), 1}, later = {.later_field = 2};
+    assert_int_equal(sized_copy(&later, sizeof later, &given, FIRST_SIZE_strata_call, "call"),
+                     STRATA_OK);
+    assert_int_equal(later.call.count, 7);
+    assert_int_equal(later.later_field, 0);
+}
 
 static void ask_too_much(struct rank *self)
 {
@@ -224,8 +242,8 @@ static void ask_too_much(struct rank *self)
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         check_doing("unsupported call %zu", i);
         expect(self->world,
-               STRATA_CALL(calls[i].collective, calls[i].type, reference_handle(calls[i].op), 0, in,
-                           out, 1),
+               STRATA_CALL(calls[i].collective, in, out, 1, calls[i].type,
+                           reference_handle(calls[i].op)),
                STRATA_ERR_UNSUPPORTED);
     }
     check_usable(self);
@@ -250,6 +268,25 @@ TEST(test_unsupported_on_every_rank)
     RUN_JOB(ask_too_much, .layout = "2+1");
 }
 
+static void exchange_despite_the_rule(struct rank *self)
+{
+    trial_once(&(struct shape){1, STRATA_ALLTOALL, STRATA_BYTE, .count = 3}, self->world);
+    CHECK(strcmp(strata_team_algorithm(self->world), "direct") == 0);
+}
+
+TEST(test_a_tuning_rule_that_cannot_fit_is_passed_over)
+{
+    char setting[64];
+    FILE *file = tmpfile();
+    assert_non_null(file);
+    fputs("[tuning]\nversion = 1\n[alltoall]\nalgorithm = bruck\n", file);
+    assert_int_equal(fflush(file), 0);
+    snprintf(setting, sizeof setting, "TUNING=/proc/self/fd/%d", fileno(file));
+    RUN_JOB(exchange_despite_the_rule, .ranks = 17,
+            .settings = SETTINGS(setting, "BUFFER_SIZE=256", "BUFFERS_PER_BANK=1"));
+    fclose(file);
+}
+
 static void collect_into_too_little(struct rank *self)
 {
     size_t counts[3];
@@ -266,5 +303,7 @@ TEST(test_collect_without_room_on_one_rank) { RUN_JOB(collect_into_too_little, .
 
 TEST_MAIN(cmocka_unit_test(test_bad_calls), cmocka_unit_test(test_null_handles),
           cmocka_unit_test(test_bad_teams_and_hosts), cmocka_unit_test(test_descriptors_can_grow),
+          cmocka_unit_test(test_a_later_library_takes_a_shorter_descriptor),
           cmocka_unit_test(test_unsupported_on_every_rank),
+          cmocka_unit_test(test_a_tuning_rule_that_cannot_fit_is_passed_over),
           cmocka_unit_test(test_collect_without_room_on_one_rank))

@@ -45,7 +45,7 @@ static void hash_sums(struct rank *self)
                 check_doing("%s of %zu", strata_collective_name(reductions[c]), count);
                 memset(out, 0, sizeof out);
                 CHECK_OK(strata_run(
-                    team, &STRATA_CALL(reductions[c], types[t], STRATA_SUM, 4, in, out, count)));
+                    team, &STRATA_CALL(reductions[c], in, out, count, types[t], STRATA_SUM, 4)));
                 hashes[c] = hash_bytes(hashes[c], out, count * strata_type_size(types[t]));
             }
     }
@@ -69,7 +69,7 @@ TEST(test_same_bits_anywhere)
 {
     struct venue shuffled;
     strata_team_options per_team = STRATA_TEAM_OPTIONS_INIT;
-    per_team.reproducible = true;
+    per_team.settings = SETTINGS("REPRODUCIBLE=on");
     venue_map(&shuffled, "BACABA");
     const struct job jobs[] = {
         {REPRODUCIBLE("DEPTH=1")},

@@ -165,8 +165,8 @@ static void outlive_the_op(struct rank *self)
     strata_op op;
     strata_request *request;
     CHECK_OK(strata_op_create(keep_left, NULL, false, &op));
-    strata_call call =
-        STRATA_CALL(STRATA_ALLREDUCE, STRATA_INT32, op, .in = &value, .out = &value, .count = 1);
+    strata_call call = STRATA_CALL(STRATA_ALLREDUCE, .in = &value, .out = &value, .count = 1,
+                                   .type = STRATA_INT32, .op = op);
     CHECK_OK(strata_prepare(self->world, &call, &request));
     CHECK_OK(strata_op_free(op));
     CHECK_STATUS(strata_run(self->world, &call), STRATA_ERR_ARGUMENT);

@@ -31,8 +31,8 @@ static void *post_sums(void *argument)
 {
     const struct worker *worker = argument;
     int32_t mine = 10 * worker->index + worker->self->rank, sum;
-    strata_call call = STRATA_CALL(STRATA_ALLREDUCE, STRATA_INT32, STRATA_SUM, .in = &mine,
-                                   .out = &sum, .count = 1);
+    strata_call call = STRATA_CALL(STRATA_ALLREDUCE, .type = STRATA_INT32, .op = STRATA_SUM,
+                                   .in = &mine, .out = &sum, .count = 1);
     for (int i = 0; i < *(const int *)worker->self->context; i++) {
         strata_request *request;
         sum = -1;

@@ -58,7 +58,7 @@ static void for_each_pair(void (*check)(const struct pair *))
         if (component->enable && !component->enable())
             continue;
         for (const struct op_entry *entry = component->entries; entry->op; entry++) {
-            const struct op_choice *base = &portable.choice[entry->op][entry->type];
+            const struct op_choice *base = &OP_CHOICE(&portable, entry->op, entry->type);
             assert_true(base->component != NULL);
             for (size_t i = 0; i < MOST_INPUTS; i++)
                 fill(operands[i], LONGEST, entry->type);
@@ -188,12 +188,12 @@ TEST(an_overlay_only_replaces_kernels_of_legal_pairs)
                               broken = {"broken", 99, refuse, more, NULL};
     op_table_build(&table, (const struct op_component *[]){base, &high, &broken, &low, NULL});
 
-    assert_true(table.choice[STRATA_SUM][STRATA_INT8].component == &high);
-    assert_true(table.choice[STRATA_MIN][STRATA_INT8].component == &low);
-    assert_true(table.choice[STRATA_PRODUCT][STRATA_INT8].component == base);
-    assert_true(table.choice[STRATA_BIT_OR][STRATA_FLOAT32].component == NULL);
-    assert_true(table.choice[STRATA_MAX][STRATA_INT8].component == base);
-    assert_true(table.choice[STRATA_AVERAGE][STRATA_FLOAT32].component == base);
+    assert_true(OP_CHOICE(&table, STRATA_SUM, STRATA_INT8).component == &high);
+    assert_true(OP_CHOICE(&table, STRATA_MIN, STRATA_INT8).component == &low);
+    assert_true(OP_CHOICE(&table, STRATA_PRODUCT, STRATA_INT8).component == base);
+    assert_true(OP_CHOICE(&table, STRATA_BIT_OR, STRATA_FLOAT32).component == NULL);
+    assert_true(OP_CHOICE(&table, STRATA_MAX, STRATA_INT8).component == base);
+    assert_true(OP_CHOICE(&table, STRATA_AVERAGE, STRATA_FLOAT32).component == base);
 }
 
 TEST(the_best_component_that_enables_is_used)

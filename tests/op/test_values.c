@@ -210,7 +210,7 @@ TEST(exactly_the_documented_pairs_are_legal)
     struct op_reducer reducer;
     for (strata_type type = STRATA_BYTE; type <= STRATA_PAIR_FLOAT64_FLOAT64; type++) {
         for (strata_op op = STRATA_SUM; op <= STRATA_AVERAGE; op++) {
-            bool legal = legal_ops(type)[op - 1] == '+';
+            bool legal = legal_ops(type)[op - STRATA_SUM] == '+';
             assert_true(op_resolve(op, type, &reducer) == (legal ? 0 : STRATA_ERR_UNSUPPORTED));
             assert_true((op_component(op, type) != NULL) == legal);
         }

@@ -110,7 +110,7 @@ static _Noreturn void be_rank(const struct job *job, int rank, int ranks, rank_f
         .context = job->context,
         .shared = board->shared,
         .host = {sizeof self.host, rank, ranks, &self, allgather, NULL, NULL},
-        .options = {sizeof self.options, settings, job->placement, NULL, job->threads},
+        .options = {sizeof self.options, job->threads, settings, job->placement, NULL},
     };
     board->members[rank].pid = getpid();
     check_as_rank(rank, board->members[rank].activity);

@@ -133,13 +133,13 @@ static void open_player(struct run *run, int index)
     if (index == 1 || dice_one_in(&dice, 2))
         draw_algorithms(&settings, &dice, player->forced);
     options.settings = settings.items;
-    options.reproducible = dice_one_in(&dice, 8);
+    if (dice_one_in(&dice, 8))
+        setting_add(&settings, "REPRODUCIBLE=on");
     const char *way = make_team(run->cast[0].team, &dice, &options, &player->team);
 
     FILE *text = fmemopen(player->text, sizeof player->text - 1, "w");
     CHECK(text);
-    fprintf(text, "team %d (%s%s) of world ranks", index, way,
-            options.reproducible ? ", reproducible" : "");
+    fprintf(text, "team %d (%s) of world ranks", index, way);
     for (int r = 0; r < strata_team_size(player->team); r++)
         fprintf(text, " %d", strata_team_world_rank(player->team, r));
     fprintf(text, ";");

@@ -67,10 +67,10 @@ static const struct format {
 
 const char *reference_op_name(strata_op op)
 {
-    static const char *const names[OPS] = {
-        "none", "sum", "product", "min",    "max",    "bit and", "bit or", "bit xor",
-        "and",  "or",  "xor",     "minloc", "maxloc", "average", "user",   "ordered user"};
-    return names[op];
+    static const char *const names[OPS - STRATA_SUM] = {
+        "sum", "product", "min",    "max",    "bit and", "bit or", "bit xor",     "and",
+        "or",  "xor",     "minloc", "maxloc", "average", "user",   "ordered user"};
+    return op ? names[op - STRATA_SUM] : "none";
 }
 
 const char *reference_type_name(strata_type type)

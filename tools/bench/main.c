@@ -138,7 +138,7 @@ static strata_status choose_contenders(struct bench *bench, strata_team *world)
         if (options->forms[form])
             bench->contenders[bench->count++] = (struct contender){.team = world, .form = form};
     if (options->reproducible) {
-        reproducible.reproducible = true;
+        reproducible.settings = (const char *const[]){"REPRODUCIBLE=on", NULL};
         bench->contenders[bench->count] = bench->contenders[0];
         TRY(strata_team_dup(world, &reproducible, &bench->contenders[bench->count++].team));
     }

@@ -63,8 +63,9 @@ static int root_of(const struct workload *workload, int round)
 strata_call workload_call(const struct workload *workload, int round)
 {
     strata_call call =
-        STRATA_CALL(workload->cell.collective, STRATA_FLOAT32, STRATA_SUM, root_of(workload, round),
-                    workload->in, workload->out, workload->count, .in_counts = workload->counts,
+        STRATA_CALL(workload->cell.collective, .in = workload->in, .out = workload->out,
+                    .count = workload->count, .type = STRATA_FLOAT32, .op = STRATA_SUM,
+                    .root = root_of(workload, round), .in_counts = workload->counts,
                     .out_counts = workload->counts, .capacity = workload->out_count);
     bool is_root = call.root == workload->rank;
     if (call.collective == STRATA_BROADCAST && is_root)

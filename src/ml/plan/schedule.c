@@ -185,9 +185,9 @@ static bool too_thin(const struct schedule *schedule)
            schedule->piece_bytes * (size_t)fragments < schedule->shape.bytes;
 }
 
-static strata_status choose(struct topology *topology, struct schedule *schedule)
+static strata_status choose(struct topology *topology, struct algorithm_choice forced,
+                            struct schedule *schedule)
 {
-    struct algorithm_choice forced = topology->settings.forced[schedule->shape.family];
     if (forced.algorithm != ALGORITHM_AUTO)
         return try_algorithm(topology, forced, schedule);
     size_t index = 0;
@@ -202,20 +202,20 @@ static strata_status choose(struct topology *topology, struct schedule *schedule
         strata_status status = try_algorithm(topology, choice, schedule);
         bool built_in = schedule->rule->line == 0;
         if (status == STRATA_OK ? !(built_in && too_thin(schedule))
-                                : !(built_in && status == STRATA_ERR_UNSUPPORTED))
+                                : status != STRATA_ERR_UNSUPPORTED)
             return status;
     }
     return STRATA_ERR_UNSUPPORTED;
 }
 
-strata_status schedule_make(struct topology *topology, const struct shape *shape,
-                            struct schedule *schedule)
+static strata_status make(struct topology *topology, const struct shape *shape,
+                          struct algorithm_choice forced, struct schedule *schedule)
 {
     *schedule = (struct schedule){.shape = *shape,
                                   .buffer_bytes = topology->settings.buffer_size,
                                   .bank_bytes = topology->settings.buffer_size *
                                                 (size_t)topology->settings.buffers_per_bank};
-    strata_status status = choose(topology, schedule);
+    strata_status status = choose(topology, forced, schedule);
     if (status != STRATA_ERR_UNSUPPORTED)
         return status;
     return FAIL(status,
@@ -223,6 +223,21 @@ strata_status schedule_make(struct topology *topology, const struct shape *shape
                 "banks of %zu bytes; raise STRATA_BUFFER_SIZE or choose another algorithm",
                 family_name(shape->family), algorithm_name(schedule->algorithm), shape->element,
                 topology->ranks, topology->tree.largest_node, schedule->bank_bytes);
+}
+
+strata_status schedule_make(struct topology *topology, const struct shape *shape,
+                            struct schedule *schedule)
+{
+    return make(topology, shape, topology->settings.forced[shape->family], schedule);
+}
+
+/* Whether an algorithm fits does not depend on the bytes, and the last rule is always `direct`. */
+strata_status schedule_check(struct topology *topology, const struct shape *shape)
+{
+    struct algorithm_choice choice = topology->settings.forced[shape->family];
+    if (choice.algorithm == ALGORITHM_AUTO)
+        choice.algorithm = ALGORITHM_DIRECT;
+    return make(topology, shape, choice, &(struct schedule){0});
 }
 
 /* ---- Fragments ---- */

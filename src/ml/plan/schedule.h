@@ -41,6 +41,9 @@ struct fragment {
 strata_status schedule_make(struct topology *topology, const struct shape *shape,
                             struct schedule *schedule);
 
+/* Succeeds only if schedule_make will, whatever the shape's bytes and root turn out to be. */
+strata_status schedule_check(struct topology *topology, const struct shape *shape);
+
 /* Moves on from a zeroed fragment, and returns false after the last. `unacknowledged` is the team's
  * network credit, which starts at 0 and carries over from call to call. */
 bool schedule_next(const struct schedule *schedule, struct fragment *fragment,

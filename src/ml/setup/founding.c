@@ -7,8 +7,8 @@
  * The tree needs no allocation, so that a member that has run out of memory still takes part. */
 #include "ml/setup/founding.h"
 
+#include "base/sized.h"
 #include "ml/setup/mail.h"
-#include "ml/task.h"
 #include "ml/watch.h"
 
 #include <stdio.h>
@@ -105,11 +105,8 @@ static strata_status choose_settings(const struct charter *charter, struct lette
     letter->settings_hash = charter->parent ? charter->parent->settings_hash : 0;
     if (charter->parent && !charter->options)
         return STRATA_OK;
-    TRY(copy_sized(&options, sizeof options, charter->options, "strata_team_options"));
+    TRY(SIZED_COPY(strata_team_options, &options, charter->options));
     TRY(settings_override_team(&letter->settings, options.settings));
-    if (options.timeout > 0)
-        letter->settings.timeout = options.timeout;
-    letter->settings.reproducible |= options.reproducible;
     char *text = settings_shared_text(&world->settings, &letter->settings);
     if (!text)
         return FAIL_NO_MEMORY("a team's settings");

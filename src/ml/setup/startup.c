@@ -3,6 +3,7 @@
 #include "ml/world.h"
 
 #include "base/log.h"
+#include "base/sized.h"
 #include "ml/request.h"
 #include "ml/setup/assembly.h"
 #include "ml/setup/founding.h"
@@ -68,7 +69,7 @@ static strata_status allocate(struct startup *startup, const strata_host *host)
 static strata_status read_settings(struct startup *startup, const strata_options *options)
 {
     struct world *world = startup->world;
-    TRY(copy_sized(&startup->options, sizeof startup->options, options, "strata_options"));
+    TRY(SIZED_COPY(strata_options, &startup->options, options));
     TRY(settings_load(&world->settings, startup->options.settings));
     log_set_level(world->settings.log_level);
     if (world->host.rank == 0)
@@ -256,7 +257,7 @@ strata_status strata_init_hosted(const strata_host *host, const strata_options *
         *world = NULL;
     if (!host || !world)
         return FAIL(STRATA_ERR_ARGUMENT, "%s: host or world is NULL", __func__);
-    TRY(copy_sized(&known, sizeof known, host, "strata_host"));
+    TRY(SIZED_COPY(strata_host, &known, host));
     if (!known.allgather || known.rank < 0 || known.rank >= known.ranks)
         return FAIL(STRATA_ERR_ARGUMENT, "%s: the host needs an allgather, and has rank %d of %d",
                     __func__, known.rank, known.ranks);
@@ -300,7 +301,9 @@ void world_destroy(struct world *world)
 
 strata_status strata_finalize(strata_team *world_team)
 {
-    if (!world_team || world_team != world_team->world->team)
+    if (!world_team)
+        return STRATA_OK;
+    if (world_team != world_team->world->team)
         return FAIL(STRATA_ERR_ARGUMENT, "strata_finalize takes the team that strata_init gave");
     struct world *world = world_team->world;
     strata_host host = world->host;
