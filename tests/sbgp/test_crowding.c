@@ -16,7 +16,7 @@ static const char *crowding(struct sbgp_locality *records, int ranks)
     static char letters[MOST_RANKS + 1];
     struct sbgp_job job = {.ranks = ranks, .localities = records};
     memset(letters, 0, sizeof letters);
-    for (int rank = 0; rank < ranks; rank++)
+    for (int rank = 0; rank < ranks && rank < MOST_RANKS; rank++)
         letters[rank] = sbgp_crowded(&job, rank) ? 'c' : '.';
     return letters;
 }
