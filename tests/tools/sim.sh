@@ -54,8 +54,8 @@ expect_json '[.run.levels[2].rounds, .run.busiest.sends, .run.chosen_by]' \
 expect_json '[.flat.levels[] | [.rounds, .messages]]' '[[1,64],[1,64],[4,256]]' "$sim" "${doubling[@]}"
 expect_json .flat null "$sim" --no-flat "${doubling[@]}"
 
-expect_json '.model | [.wire_bytes_per_second, .copy_bytes_per_second, .latency_seconds * 1e9]' \
-  '[12500000000,1610612736,500]' \
+expect_json '.model | [.wire_bytes_per_second / 1e9, .copy_bytes_per_second, .latency_seconds * 1e9]' \
+  '[12.5,1610612736,500]' \
   "$sim" --bandwidth 100Gbit/s --copy-rate '1.5 GiB/s' --latency 500ns --layout 2 --json barrier
 
 # Times that can be worked out on paper, in microseconds.
