@@ -10,7 +10,10 @@ static void write_to_stderr(strata_log_level level, const char *message, void *c
 {
     (void)level;
     (void)context;
-    fprintf(stderr, "strata: %s\n", message);
+    /* fprintf may write in pieces, between which another rank's line can land. */
+    char line[sizeof "strata: \n" + MESSAGE_BYTES];
+    snprintf(line, sizeof line, "strata: %s\n", message);
+    fputs(line, stderr);
 }
 
 static strata_log_fn *current_handler = write_to_stderr;

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 static struct settings settings;
 
@@ -218,6 +220,20 @@ TEST(collectives_and_algorithms_have_names)
     }
 }
 
+TEST(a_long_warning_goes_out_in_one_write)
+{
+    char line[2000];
+    int ends[2], saved = dup(STDERR_FILENO);
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+    dup2(ends[0], STDERR_FILENO);
+    log_message(STRATA_LOG_WARNING, "%1000s", "long");
+    dup2(saved, STDERR_FILENO);
+    assert_int_equal(recv(ends[1], line, sizeof line, MSG_DONTWAIT), strlen("strata: \n") + 1000);
+    close(saved);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +245,7 @@ int main(void)
         CLEAN_TEST(a_team_has_only_its_own_settings),
         CLEAN_TEST(ranks_compare_meaning_and_not_spelling),
         CLEAN_TEST(an_unknown_variable_is_a_warning_through_the_handler),
+        CLEAN_TEST(a_long_warning_goes_out_in_one_write),
         CLEAN_TEST(collectives_and_algorithms_have_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -16,7 +17,9 @@ void die(int status, const char *format, ...)
     va_end(arguments);
     fflush(stdout);
     /* In one write, or the lines of several ranks would mix. */
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+    char line[NAME_MAX + sizeof ": \n" + sizeof message];
+    snprintf(line, sizeof line, "%s: %s\n", program_invocation_short_name, message);
+    fputs(line, stderr);
     exit(status);
 }
 

@@ -7,12 +7,14 @@
 /* One write, so that the lines of different ranks do not mix. */
 void embed_say(const char *format, ...)
 {
-    char line[4096];
+    char message[4096], line[sizeof "strata: \n" + sizeof message];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "strata: %s\n", line);
+    /* fprintf may write in pieces, between which another rank's line can land. */
+    snprintf(line, sizeof line, "strata: %s\n", message);
+    fputs(line, stderr);
 }
 
 int embed_error(strata_status status)
