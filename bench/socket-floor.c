@@ -150,11 +150,10 @@ static void open_endpoint(void)
 
 static void open_socket(void)
 {
-    union ip_address mine;
+    union ip_address mine = ofi_describe(endpoint)->ip;
     union ip_address both[2];
     socklen_t bytes = sizeof mine;
-    memcpy(&mine, &ofi_describe(endpoint)->ip, sizeof mine);
-    bare = socket(mine.any.sa_family, SOCK_STREAM, 0);
+    bare = socket(mine.family, SOCK_STREAM, 0);
     require(bind(bare, &mine.any, bytes) == 0 && getsockname(bare, &mine.any, &bytes) == 0 &&
                 (host.rank == 1 || listen(bare, 1) == 0),
             "cannot open a socket");

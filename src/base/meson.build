@@ -2,6 +2,7 @@ core_sources += files(
   'algorithm.c',
   'ini_file.c',
   'log.c',
+  'random.c',
   'settings.c',
   'settings_table.c',
   'sized.c',

@@ -4,7 +4,7 @@
 
 #include <strata.h>
 
-#define END_OF(type, field) (offsetof(type, field) + sizeof((type *)0)->field)
+#define END_OF(type, field) (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
 
 /* The sizes in version 1.0, which is the least that a program passes. They never change. */
 #define FIRST_SIZE_strata_options END_OF(strata_options, topology)

@@ -86,6 +86,7 @@ strata_status strata_run(strata_team *team, const strata_call *call)
     if (UNLIKELY(!route || !route->quick || route->always_checked))
         return run_checked(team, call);
 
+    /* This accepts only the plainest buffers. All others meet the full rules, in arguments.c. */
     void *out = call->out;
     const void *in = call->in;
     if (route->one_buffer || (route->may_alias && (in == STRATA_IN_PLACE || in == out)))

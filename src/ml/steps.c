@@ -5,7 +5,7 @@ static bool streams_to(const strata_team *team, const struct step *step)
     return team->executor.route->streams && step->to.space == SPACE_OUT;
 }
 
-void step_copy_many(strata_team *team, const struct cursor *cursor, const struct step *step)
+void step_copy_bulk(strata_team *team, const struct cursor *cursor, const struct step *step)
 {
     for (ptrdiff_t i = 0; i < step->count; i++) {
         char *to = address_of(cursor, &step->to) + i * step->to_stride;

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-void step_copy_many(strata_team *team, const struct cursor *cursor, const struct step *step);
+void step_copy_bulk(strata_team *team, const struct cursor *cursor, const struct step *step);
 void step_reduce_many(const strata_team *team, const struct cursor *cursor,
                       const struct step *step);
 void step_divide(const strata_team *team, const struct cursor *cursor, const struct step *step);
@@ -59,7 +59,7 @@ static inline void step_copy(strata_team *team, const struct cursor *cursor,
     if (step->manner == MANNER_WORD)
         memmove(to, from, sizeof(uint64_t));
     else if (step->manner != MANNER_PLAIN)
-        step_copy_many(team, cursor, step);
+        step_copy_bulk(team, cursor, step);
     else if (to != from)
         memcpy(to, from, step->bytes);
 }

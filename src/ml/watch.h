@@ -9,17 +9,11 @@
 #include "ml/setup/mail.h"
 #include "ml/team.h"
 
-#include <netinet/in.h>
-
 /* Ranks exchange it at start-up: no pointer, and no uninitialised byte. */
 struct watch_address {
     uint64_t secret;  /* which every datagram to this rank must carry */
     uint64_t started; /* tells the process from a later one with the same id */
-    union watch_ip {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } ip;
+    union ip_address ip;
     uint16_t ports[2];
 };
 

@@ -68,8 +68,8 @@ static bool ends_in_time(struct ofi_endpoint *endpoint, struct peer *peer,
         if (polls < FEWEST_POLLS)
             continue;
         double waited = seconds_now() - since;
-        if (waited > patience ||
-            (waited > least_patience && !transfer->sends && tcp_silence(endpoint, peer) > patience))
+        if (waited > patience || (waited > least_patience && !transfer->sends &&
+                                  socket_silence(endpoint, peer) > patience))
             return false;
         endpoint_unlock(endpoint);
         sched_yield();
@@ -83,7 +83,7 @@ static void take_back(struct ofi_endpoint *endpoint, struct peer *peer,
     abandon_posted(endpoint, transfer, ERROR_ABANDONED);
     if (ends_in_time(endpoint, peer, transfer, since))
         return;
-    if (!endpoint->provider.tcp || !tcp_sever(endpoint, peer) ||
+    if (!endpoint->provider.tcp || !socket_reset(endpoint, peer) ||
         !ends_in_time(endpoint, peer, transfer, seconds_now()))
         abandon_all(endpoint);
 }

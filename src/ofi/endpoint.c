@@ -2,6 +2,7 @@
 #include "ofi/endpoint.h"
 
 #include "base/log.h"
+#include "base/random.h"
 #include "base/status.h"
 #include "base/util.h"
 
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct card) == sizeof(struct ofi_address), "a card fills its bytes");
@@ -66,7 +66,7 @@ static strata_status open_objects(struct ofi_endpoint *endpoint, struct card *ca
 static void close_objects(struct ofi_endpoint *endpoint)
 {
     if (endpoint->ep && endpoint->provider.tcp)
-        tcp_take_leave(endpoint);
+        socket_leave_all(endpoint);
     else if (endpoint->ep)
         abandon_await_receives(endpoint);
     if (endpoint->ep)
@@ -98,14 +98,6 @@ void ofi_close(struct ofi_endpoint *endpoint)
     free(endpoint);
 }
 
-static uint64_t make_salt(void)
-{
-    uint64_t salt;
-    if (getrandom(&salt, sizeof salt, GRND_NONBLOCK) == sizeof salt)
-        return salt;
-    return hash_word(hash_word(0, (uint64_t)getpid()), (uint64_t)(seconds_now() * 1e9));
-}
-
 /* Sets *rdma once the provider is known, even if it then fails to open. */
 static strata_status open_on(const struct ofi_options *options, const struct interface *interface,
                              bool *rdma, struct ofi_endpoint *endpoint, struct card *card)
@@ -128,14 +120,15 @@ static strata_status open_on(const struct ofi_options *options, const struct int
     endpoint->tag_mask = UINT64_MAX >> (64 - provider->tag_bits + provider->tcp);
     endpoint->more_bit = provider->tcp ? endpoint->tag_mask + 1 : 0;
     endpoint->bounce_limit = options->settings->bounce_limit;
-    *card = (struct card){.salt = make_salt(),
+    *card = (struct card){.salt = random_word(),
                           .tag_bits = (uint8_t)provider->tag_bits,
-                          .family = provider->over_ip ? (uint8_t)interface->ip.any.sa_family : 0};
+                          .family = provider->over_ip ? (uint8_t)interface->ip.family : 0};
     const char *name = provider->info->fabric_attr->prov_name;
     (void)snprintf(card->provider, sizeof card->provider, "%s", name);
-    endpoint->description = (struct ofi_description){
-        .provider = name, .interface = provider->interface, .reason = provider->reason};
-    memcpy(&endpoint->description.ip, &interface->ip, sizeof interface->ip);
+    endpoint->description = (struct ofi_description){.provider = name,
+                                                     .interface = provider->interface,
+                                                     .reason = provider->reason,
+                                                     .ip = interface->ip};
     return open_objects(endpoint, card);
 }
 

@@ -162,12 +162,20 @@ int tcp_prepare_send(struct ofi_endpoint *endpoint, struct peer *peer, struct of
 /* Follows each prepared piece, once it is over or was refused. */
 void tcp_settle_send(struct peer *peer, const struct ofi_transfer *send, int error);
 bool tcp_may_resend(const struct ofi_transfer *send, int error);
-/* The seconds since data last came from the peer; 0 if that cannot be told. */
-double tcp_silence(const struct ofi_endpoint *endpoint, struct peer *peer);
-/* Resets the connection, so that the provider gives up the message that is half-way. */
-bool tcp_sever(struct ofi_endpoint *endpoint, struct peer *peer);
 /* For when a call has failed, so that peers may be resetting their connections too. */
 void tcp_doubt_all(struct ofi_endpoint *endpoint);
-void tcp_take_leave(struct ofi_endpoint *endpoint);
+
+/* socket.c */
+
+/* Takes the socket that leads to the peer's `port`, or with 0 its listener, if there is just one.
+ */
+bool socket_find(struct ofi_endpoint *endpoint, struct peer *peer, in_port_t port);
+bool socket_is_known(const struct ofi_endpoint *endpoint, struct peer *peer);
+union ip_address socket_near_end(int socket);
+/* The seconds since data last came from the peer; 0 if that cannot be told. */
+double socket_silence(const struct ofi_endpoint *endpoint, struct peer *peer);
+/* Resets the connection, so that the provider gives up the message that is half-way. */
+bool socket_reset(struct ofi_endpoint *endpoint, struct peer *peer);
+void socket_leave_all(struct ofi_endpoint *endpoint);
 
 #endif

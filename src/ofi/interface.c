@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <linux/ethtool.h>
@@ -15,20 +14,6 @@
 #include <unistd.h>
 
 _Static_assert(sizeof(struct survey) == sizeof(struct ofi_survey), "a survey fills its bytes");
-
-static size_t address_bytes(int family) { return family == AF_INET ? 4 : 16; }
-
-static const void *address_in(const union ip_address *ip)
-{
-    return ip->any.sa_family == AF_INET ? (const void *)&ip->v4.sin_addr : &ip->v6.sin6_addr;
-}
-
-const char *ip_text(const union ip_address *ip, char text[INET6_ADDRSTRLEN])
-{
-    if (!inet_ntop(ip->any.sa_family, address_in(ip), text, INET6_ADDRSTRLEN))
-        (void)snprintf(text, INET6_ADDRSTRLEN, "no address");
-    return text;
-}
 
 static bool same_address(const struct attachment *a, const struct attachment *b)
 {
@@ -59,14 +44,14 @@ static bool read_attachment(const struct ifaddrs *entry, struct attachment *link
     const union ip_address *ip = (const void *)entry->ifa_addr;
     if (!ip || !entry->ifa_netmask || !(entry->ifa_flags & (IFF_RUNNING | HAS_CARRIER)))
         return false;
-    int family = ip->any.sa_family;
+    int family = ip->family;
     if (family != AF_INET && (family != AF_INET6 || IN6_IS_ADDR_LINKLOCAL(&ip->v6.sin6_addr)))
         return false;
 
     *link = (struct attachment){.family = (uint8_t)family};
-    memcpy(link->address, address_in(ip), address_bytes(family));
-    const uint8_t *mask = address_in((const void *)entry->ifa_netmask);
-    for (size_t i = 0; i < address_bytes(family); i++)
+    memcpy(link->address, ip_host(ip), ip_host_bytes(family));
+    const uint8_t *mask = ip_host((const void *)entry->ifa_netmask);
+    for (size_t i = 0; i < ip_host_bytes(family); i++)
         link->prefix += __builtin_popcount(mask[i]);
     return true;
 }
@@ -82,7 +67,7 @@ static bool is_wanted(const char *wanted, const char *name, const struct attachm
     (void)snprintf(text, sizeof text, "%.*s", (int)(slash - wanted), wanted);
     unsigned long prefix = strtoul(slash + 1, &end, 10);
     struct attachment subnet = {.family = link->family, .prefix = (uint8_t)prefix};
-    return end != slash + 1 && !*end && prefix <= 8 * address_bytes(link->family) &&
+    return end != slash + 1 && !*end && prefix <= 8 * ip_host_bytes(link->family) &&
            inet_pton(link->family, text, subnet.address) == 1 && in_subnet(&subnet, link);
 }
 
@@ -234,8 +219,8 @@ static union ip_address ip_of(const struct attachment *link)
 {
     union ip_address ip;
     memset(&ip, 0, sizeof ip);
-    ip.any.sa_family = link->family;
-    memcpy((void *)address_in(&ip), link->address, address_bytes(link->family));
+    ip.family = link->family;
+    memcpy((void *)ip_host(&ip), link->address, ip_host_bytes(link->family));
     return ip;
 }
 

@@ -5,18 +5,6 @@
 #include "ofi/ofi.h"
 
 #include <net/if.h>
-#include <netinet/in.h>
-
-union ip_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
-static inline in_port_t *port_of(union ip_address *ip)
-{
-    return ip->any.sa_family == AF_INET ? &ip->v4.sin_port : &ip->v6.sin6_port;
-}
 
 /* One address of a live interface. */
 struct attachment {
@@ -51,8 +39,5 @@ void interface_choose(const struct ofi_options *options, probe_fn *probe, struct
 
 /* Writes the names of the live interfaces, for an error message. */
 void interface_list(char *text, size_t capacity);
-
-/* Writes the address without its port, and returns `text`. */
-const char *ip_text(const union ip_address *ip, char text[INET6_ADDRSTRLEN]);
 
 #endif

@@ -12,6 +12,7 @@ core_sources += files(
   'parcel.c',
   'probe.c',
   'provider.c',
+  'socket.c',
   'stash.c',
   'tcp.c',
   'transfer.c',

@@ -6,10 +6,10 @@
 #define OFI_OFI_H
 
 #include "base/settings.h"
+#include "ofi/ip.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
-#include <sys/socket.h>
 
 enum { OFI_MAX_MESSAGE_BYTES = 4 << 20 };
 
@@ -46,8 +46,8 @@ void ofi_close(struct ofi_endpoint *endpoint);
 
 struct ofi_description {
     const char *provider, *interface;
-    const char *reason;         /* why these were chosen */
-    struct sockaddr_storage ip; /* where IP reaches this rank; AF_UNSPEC if nowhere */
+    const char *reason;  /* why these were chosen */
+    union ip_address ip; /* where IP reaches this rank; AF_UNSPEC if nowhere */
 };
 
 const struct ofi_description *ofi_describe(const struct ofi_endpoint *endpoint);

@@ -15,8 +15,8 @@ static const double probe_patience = 1.5;
 
 static int dial(union ip_address target)
 {
-    *port_of(&target) = htons(DISCARD_PORT);
-    int caller = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    target.port = htons(DISCARD_PORT);
+    int caller = socket(target.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (caller < 0 || connect(caller, &target.any, sizeof target) == 0 || errno == EINPROGRESS)
         return caller;
     close(caller);

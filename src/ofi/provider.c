@@ -101,7 +101,7 @@ static struct fi_info *ask(struct query *query, const char *name, uint64_t caps,
 /* A provider that can do without our registrations copies small messages, which is cheaper. */
 static struct fi_info *find(struct query *query, const char *name)
 {
-    if (is_over_ip(name) && (query->device || query->interface->ip.any.sa_family == AF_UNSPEC))
+    if (is_over_ip(name) && (query->device || query->interface->ip.family == AF_UNSPEC))
         return NULL;
     uint64_t caps = FI_TAGGED | (is_plain_tcp(name) ? FI_MSG | FI_DIRECTED_RECV : 0);
     struct fi_info *info = ask(query, name, caps, 0);
@@ -127,7 +127,7 @@ static strata_status explain_none(const struct query *query, const char *name)
                     "STRATA_INTERFACE=%s names no interface or RDMA device that leads to the other "
                     "ranks; the live interfaces here are: %s",
                     query->device, live);
-    if (query->interface->ip.any.sa_family == AF_UNSPEC && (!*name || is_over_ip(name)))
+    if (query->interface->ip.family == AF_UNSPEC && (!*name || is_over_ip(name)))
         return FAIL(STRATA_ERR_NETWORK,
                     "no interface leads to the other ranks; the live interfaces here are: %s",
                     live);
@@ -209,7 +209,7 @@ strata_status ofi_preview(const struct settings *settings, char *text, size_t ca
     interface_choose(&options, interface_probe, &interface);
     if (!interface.named)
         interface.reason = "it is this host's best link";
-    if (interface.ip.any.sa_family == AF_UNSPEC) {
+    if (interface.ip.family == AF_UNSPEC) {
         options.one_host = true;
         interface_choose(&options, interface_probe, &interface);
         interface.reason = "this host has no other";

@@ -88,7 +88,7 @@ static void lose_a_message(struct rank *self)
         CHECK_OK(strata_post(team, &call, &request));
     rank_barrier(self);
     struct ofi_endpoint *endpoint = team->world->endpoint;
-    CHECK(self->rank != 1 || tcp_sever(endpoint, endpoint->peers[0]));
+    CHECK(self->rank != 1 || socket_reset(endpoint, endpoint->peers[0]));
     rank_barrier(self);
 
     if (self->rank == 1 || (self->rank == 0 && sender == STILL_IN_THE_CALL)) {

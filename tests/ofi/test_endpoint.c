@@ -92,7 +92,7 @@ static void talk_over_ipv6(struct rank *self)
 {
     (void)self;
     CHECK_OK(net_open_alone("", "::1/128", &endpoint, &address));
-    CHECK_EQUAL(ofi_describe(endpoint)->ip.ss_family, AF_INET6);
+    CHECK_EQUAL(ofi_describe(endpoint)->ip.family, AF_INET6);
     CHECK_OK(ofi_meet(endpoint, &address));
     net_exchange(endpoint, 0, 1);
     CHECK(endpoint->peers[0]->connection.socket >= 0);

@@ -104,7 +104,7 @@ static strata_status screen(struct searcher *searcher, const struct candidates *
     return STRATA_OK;
 }
 
-static size_t whole_elements(size_t bytes) { return round_down(bytes, sizeof(float)); }
+static size_t whole_floats(size_t bytes) { return round_down(bytes, sizeof(float)); }
 
 static size_t smallest_size(const struct band *band)
 {
@@ -113,7 +113,7 @@ static size_t smallest_size(const struct band *band)
 
 static size_t middle_size(const struct band *band)
 {
-    return max_size(smallest_size(band), whole_elements(band->most / 2));
+    return max_size(smallest_size(band), whole_floats(band->most / 2));
 }
 
 /* The best of many looks good by chance, so only these later races count. */
@@ -162,7 +162,7 @@ static int list_bands(const struct search_request *request, int ranks, struct ba
     size_t least = 0;
     for (int step = 0; step < SEARCH_MOST_BANDS; step++) {
         size_t most = min_size(least ? (least - 1) * BAND_FACTOR : FIRST_BAND_BYTES,
-                               whole_elements(request->max_bytes));
+                               whole_floats(request->max_bytes));
         for (enum family family = FAMILY_BROADCAST; family < FAMILIES && least <= most; family++) {
             bool has_blocks = family_traits[family].in_blocks || family_traits[family].out_blocks;
             if (request->families[family] &&

@@ -65,10 +65,9 @@ strata_status sm_ring_reserve_buffers(struct sm_ring *ring)
 
 static bool has_finished(struct sm_ring *ring, int mate, uint64_t fragments)
 {
-    if ((int64_t)(ring->known_done[mate] - fragments) < 0)
-        ring->known_done[mate] =
-            atomic_load_explicit((_Atomic uint64_t *)sm_control(ring, mate), memory_order_acquire);
-    return (int64_t)(ring->known_done[mate] - fragments) >= 0;
+    if (sm_is_before(ring->known_done[mate], fragments))
+        ring->known_done[mate] = sm_finished(ring, mate);
+    return !sm_is_before(ring->known_done[mate], fragments);
 }
 
 bool sm_claim_bank(struct sm_ring *ring)

@@ -136,11 +136,16 @@ static inline void sm_finish(struct sm_ring *ring, uint64_t end)
     atomic_store_explicit(ring->done, end, memory_order_release);
 }
 
-/* Whether a mate has finished all fragments before number `end`. Any thread may ask. */
-static inline bool sm_has_finished(const struct sm_ring *ring, int mate, uint64_t end)
+/* The number after the last fragment that a mate has finished. Any thread may ask. */
+static inline uint64_t sm_finished(const struct sm_ring *ring, int mate)
 {
-    const _Atomic uint64_t *done = (const _Atomic uint64_t *)sm_control(ring, mate);
-    return (int64_t)(atomic_load_explicit(done, memory_order_acquire) - end) >= 0;
+    return atomic_load_explicit((_Atomic uint64_t *)sm_control(ring, mate), memory_order_acquire);
+}
+
+/* Compares numbers that may have wrapped. */
+static inline bool sm_is_before(uint64_t fragment, uint64_t other)
+{
+    return (int64_t)(fragment - other) < 0;
 }
 
 static inline void cpu_relax(void)

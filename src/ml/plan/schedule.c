@@ -1,17 +1,10 @@
+/* Choosing an algorithm for a call, and fitting it into the buffers. */
 #include "ml/plan/schedule.h"
 
 #include "base/status.h"
 #include "bcol/basesmuma/basesmuma.h"
 #include "ml/plan/compose.h"
 #include "ofi/ofi.h"
-
-enum {
-    /* Below this, serving some ranks at a time beats cutting every block thinner. */
-    THINNEST_PIECE = 256,
-    /* A sender waits for its receivers once in this many bytes, or in this many fragments. */
-    CREDIT_BYTES = 8 << 20,
-    CREDIT_FRAGMENTS = 64
-};
 
 /* ---- Fitting an algorithm into the buffers ---- */
 
@@ -76,12 +69,6 @@ static struct appetite appetite_of(const struct schedule *schedule)
     return (struct appetite){1, 1};
 }
 
-/* The largest whole number of elements, and if possible of cache lines, within `bytes`. */
-static size_t whole(size_t bytes, size_t element)
-{
-    return round_down(bytes < CACHE_LINE ? bytes : round_down(bytes, CACHE_LINE), element);
-}
-
 /* Scans keep their copies aligned, which may cost each a few bytes. */
 static size_t slot_share(const struct schedule *schedule, size_t copies)
 {
@@ -102,14 +89,15 @@ static bool fit(struct schedule *schedule, size_t wanted)
     if (room < shape->element)
         return false;
 
-    room = max_size(whole(min_size(room, wanted), shape->element), shape->element);
+    room = max_size(whole_elements(min_size(room, wanted), shape->element), shape->element);
     schedule->piece_bytes = room;
     schedule->window = (int)ranks;
     schedule->slot_copies = uses_slots ? (int)appetite.slot : 0;
     schedule->lineup_bytes = 0;
     if (lines_up(schedule) && shape->bytes) {
-        size_t thinnest = max_size(whole(THINNEST_PIECE, shape->element), shape->element);
-        size_t piece = max_size(whole(room / ranks, shape->element), min_size(thinnest, room));
+        size_t thinnest = max_size(whole_elements(THINNEST_PIECE, shape->element), shape->element);
+        size_t piece =
+            max_size(whole_elements(room / ranks, shape->element), min_size(thinnest, room));
         schedule->piece_bytes =
             shape->bytes <= room / ranks ? shape->bytes : min_size(piece, shape->bytes);
         schedule->window = (int)min_size(room / schedule->piece_bytes, ranks);
@@ -238,90 +226,4 @@ strata_status schedule_check(struct topology *topology, const struct shape *shap
     if (choice.algorithm == ALGORITHM_AUTO)
         choice.algorithm = ALGORITHM_DIRECT;
     return make(topology, shape, choice, &(struct schedule){0});
-}
-
-/* ---- Fragments ---- */
-
-struct window_load {
-    size_t longest;
-    size_t unfinished; /* blocks with bytes at the fragment's offset or later */
-};
-
-static struct window_load window_load(const struct schedule *schedule,
-                                      const struct fragment *fragment)
-{
-    const size_t *lengths = shape_shared_lengths(&schedule->shape);
-    if (!lengths)
-        return (struct window_load){schedule->shape.bytes, (size_t)fragment->count};
-    struct window_load load = {0, 0};
-    for (int position = fragment->first; position < fragment->first + fragment->count; position++) {
-        size_t length = lengths[schedule->tree->rank_at[position]];
-        load.longest = max_size(load.longest, length);
-        load.unfinished += length > fragment->offset;
-    }
-    return load;
-}
-
-static void size_fragment(const struct schedule *schedule, struct fragment *fragment,
-                          struct window_load load)
-{
-    size_t piece = schedule->piece_bytes;
-    size_t copies = (size_t)schedule->slot_copies;
-    if (schedule->lineup_bytes && load.unfinished) {
-        /* Blocks that have ended leave their room to the others. */
-        piece = max_size(piece,
-                         whole(schedule->lineup_bytes / load.unfinished, schedule->shape.element));
-        copies *= load.unfinished;
-    }
-    fragment->bytes = min_size(piece, load.longest - fragment->offset);
-    fragment->last = fragment->first + fragment->count == schedule->tree->ranks &&
-                     fragment->offset + fragment->bytes == load.longest;
-    fragment->slot_bytes = copies * fragment->bytes;
-    if (schedule->algorithm == ALGORITHM_DIRECT)
-        return;
-    size_t aligned = sm_aligned(fragment->bytes);
-    if (schedule->shape.family == FAMILY_SCAN)
-        fragment->slot_bytes = copies * aligned;
-    if (schedule->shape.family == FAMILY_ALLREDUCE && schedule->tree->nodes == 1 &&
-        2 * aligned <= THINNEST_PIECE)
-        fragment->slot_bytes = 2 * aligned;
-}
-
-/* In a call that makes every rank wait for all the others, nobody can run ahead. */
-static bool synchronises(const struct schedule *schedule)
-{
-    enum family family = schedule->shape.family;
-    return !family_has_root(family) && family != FAMILY_SCAN && schedule_repeats(schedule);
-}
-
-static void charge_credit(const struct schedule *schedule, struct fragment *fragment,
-                          size_t *unacknowledged)
-{
-    fragment->acknowledged = false;
-    if (schedule->tree->nodes == 1)
-        return;
-    size_t bytes = max_size(fragment->bytes,
-                            schedule->lineup_bytes ? fragment->bytes * (size_t)fragment->count : 0);
-    *unacknowledged += max_size(bytes, CREDIT_BYTES / CREDIT_FRAGMENTS);
-    fragment->acknowledged = *unacknowledged >= CREDIT_BYTES && !synchronises(schedule);
-    if (fragment->acknowledged || synchronises(schedule))
-        *unacknowledged = 0;
-}
-
-bool schedule_next(const struct schedule *schedule, struct fragment *fragment,
-                   size_t *unacknowledged)
-{
-    if (fragment->last || (schedule->shape.bytes == 0 && schedule->shape.family != FAMILY_BARRIER))
-        return false;
-    fragment->offset += fragment->bytes;
-    struct window_load load = window_load(schedule, fragment);
-    if (fragment->count == 0 || fragment->offset >= load.longest) {
-        fragment->offset = 0;
-        fragment->first += fragment->count;
-        fragment->count = min_int(schedule->window, schedule->tree->ranks - fragment->first);
-        load = window_load(schedule, fragment);
-    }
-    size_fragment(schedule, fragment, load);
-    charge_credit(schedule, fragment, unacknowledged);
-    return true;
 }

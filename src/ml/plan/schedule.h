@@ -28,6 +28,15 @@ struct schedule {
     size_t lineup_bytes; /* if a fragment's pieces are lined up in one place, its size */
 };
 
+/* Below this, serving some ranks at a time beats cutting every block thinner. */
+enum { THINNEST_PIECE = 256 };
+
+/* The largest whole number of elements, and if possible of cache lines, within `bytes`. */
+static inline size_t whole_elements(size_t bytes, size_t element)
+{
+    return round_down(bytes < CACHE_LINE ? bytes : round_down(bytes, CACHE_LINE), element);
+}
+
 /* The same bytes of each block in a window of positions, or of the vector. */
 struct fragment {
     size_t offset, bytes;

@@ -7,6 +7,7 @@
  * The tree needs no allocation, so that a member that has run out of memory still takes part. */
 #include "ml/setup/founding.h"
 
+#include "base/random.h"
 #include "base/sized.h"
 #include "ml/setup/mail.h"
 #include "ml/watch.h"
@@ -14,8 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
-#include <unistd.h>
 
 enum turn { TURN_MEMORY, TURN_READY, TURN_VERDICT };
 
@@ -222,14 +221,6 @@ static void tell(const struct correspondence *mail, int peer, enum turn turn, st
     /* Others have the verdict already: a member that is lost now fails the team's first call. */
     if (turn != TURN_VERDICT)
         note(ours, mail->world, status);
-}
-
-uint64_t random_word(void)
-{
-    uint64_t word;
-    if (getrandom(&word, sizeof word, GRND_NONBLOCK) == (ssize_t)sizeof word)
-        return word;
-    return hash_word((uint64_t)(seconds_now() * 1e9), (uint64_t)getpid());
 }
 
 static void agree(const struct correspondence *mail, const struct family_tree *tree,

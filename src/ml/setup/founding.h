@@ -17,7 +17,4 @@ struct charter {
 /* The list must be valid, and hold the caller. */
 strata_status team_found(const struct charter *charter, strata_team **made);
 
-/* Differs between calls and between jobs. */
-uint64_t random_word(void);
-
 #endif

@@ -3,6 +3,7 @@
 #include "ml/world.h"
 
 #include "base/log.h"
+#include "base/random.h"
 #include "base/sized.h"
 #include "ml/request.h"
 #include "ml/setup/assembly.h"

@@ -1,48 +1,11 @@
 #include "ml/watch/account.h"
 
 #include "op/op.h"
-#include "sbgp/process.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdarg.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
-
-/* ---- Processes ---- */
-
-/* Fields of /proc/PID/stat, numbered as in proc(5), and the kernel's PF_EXITING. */
-enum { STAT_FLAGS = 9, STAT_THREADS = 20, STAT_START = 22, FLAG_EXITING = 4 };
-
-static bool read_stat(int pid, uint64_t fields[STAT_START + 1])
-{
-    char text[1024];
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    char *at = sbgp_read_small_file(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    for (int field = 3; at && field <= STAT_START; field++) {
-        at = strchr(at + 1, ' ');
-        fields[field] = at ? strtoull(at, NULL, 10) : 0;
-    }
-    return at != NULL;
-}
-
-uint64_t process_start(int pid)
-{
-    uint64_t fields[STAT_START + 1];
-    return read_stat(pid, fields) ? fields[STAT_START] : 0;
-}
-
-/* A process whose first thread has ended looks like a zombie, but for its other threads. */
-bool process_is_dead(int pid, uint64_t started)
-{
-    uint64_t fields[STAT_START + 1];
-    if (!read_stat(pid, fields))
-        return kill(pid, 0) != 0 && errno == ESRCH;
-    return (started && fields[STAT_START] != started) ||
-           (fields[STAT_FLAGS] & FLAG_EXITING && fields[STAT_THREADS] <= 1);
-}
 
 /* ---- Accounts ---- */
 
@@ -94,6 +57,11 @@ void notice_write(struct notice *notice, strata_status status, uint64_t call, co
     va_start(arguments, format);
     vsnprintf(notice->explanation, sizeof notice->explanation, format, arguments);
     va_end(arguments);
+}
+
+strata_status notice_raise(const struct notice *notice)
+{
+    return FAIL((strata_status)notice->status, "%s", notice->explanation);
 }
 
 const char *phrase_rank(const strata_team *team, int rank, char text[PHRASE_BYTES])

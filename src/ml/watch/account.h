@@ -54,10 +54,6 @@ static inline struct notes *notes_of(const strata_team *team, int mate)
     return sm_notes(&team->ring, mate);
 }
 
-/* When a process started, or 0 if that cannot be told. */
-uint64_t process_start(int pid);
-bool process_is_dead(int pid, uint64_t started);
-
 uint64_t journal_latest(const struct journal *journal);
 
 /* Of the node's notices, the one about the earliest call; or NULL. */
@@ -77,5 +73,8 @@ const char *phrase_call(const strata_team *team, uint64_t number, char text[PHRA
 
 __attribute__((format(printf, 4, 5))) void notice_write(struct notice *notice, strata_status status,
                                                         uint64_t call, const char *format, ...);
+
+/* Returns its status, with its explanation as the last error. */
+strata_status notice_raise(const struct notice *notice);
 
 #endif

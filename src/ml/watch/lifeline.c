@@ -1,6 +1,6 @@
 #include "ml/watch/lifeline.h"
 
-#include "ml/setup/founding.h"
+#include "base/random.h"
 
 #include <errno.h>
 #include <linux/errqueue.h>
@@ -40,27 +40,24 @@ static void watch_forks(void) { pthread_atfork(lock_lifelines, unlock_lifelines,
 
 /* ---- Opening ---- */
 
-_Static_assert(offsetof(struct sockaddr_in, sin_port) == offsetof(struct sockaddr_in6, sin6_port),
-               "one field is the port in both families");
-
-static bool bind_socket(int *descriptor, union watch_ip ip, uint16_t *port)
+static bool bind_socket(int *descriptor, union ip_address ip, uint16_t *port)
 {
-    bool v4 = ip.any.sa_family == AF_INET;
+    bool v4 = ip.family == AF_INET;
     socklen_t length = sizeof ip;
     int on = 1;
-    ip.v4.sin_port = 0;
-    *descriptor = socket(ip.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    ip.port = 0;
+    *descriptor = socket(ip.family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (*descriptor < 0 ||
         setsockopt(*descriptor, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_RECVERR : IPV6_RECVERR, &on,
                    sizeof on) != 0 ||
         bind(*descriptor, &ip.any, length) != 0 || getsockname(*descriptor, &ip.any, &length) != 0)
         return false;
-    *port = ip.v4.sin_port;
+    *port = ip.port;
     return true;
 }
 
-strata_status lifeline_open(struct lifeline *line, int rank, int ranks,
-                            const struct sockaddr_storage *ip, struct watch_address *mine)
+strata_status lifeline_open(struct lifeline *line, int rank, int ranks, const union ip_address *ip,
+                            struct watch_address *mine)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     *line = (struct lifeline){.sockets = {-1, -1}, .rank = rank, .ranks = ranks};
@@ -68,10 +65,10 @@ strata_status lifeline_open(struct lifeline *line, int rank, int ranks,
     line->gone_since = calloc((size_t)ranks, sizeof *line->gone_since);
     if (!line->addresses || !line->gone_since)
         return FAIL_NO_MEMORY("start-up");
-    if (!ip || (ip->ss_family != AF_INET && ip->ss_family != AF_INET6))
+    if (!ip || ip->family == AF_UNSPEC)
         return STRATA_OK;
     mine->secret = random_word();
-    memcpy(&mine->ip, ip, ip->ss_family == AF_INET ? sizeof mine->ip.v4 : sizeof mine->ip.v6);
+    mine->ip = *ip;
     for (int port = 0; port < PORTS; port++)
         if (!bind_socket(&line->sockets[port], mine->ip, &mine->ports[port]))
             return FAIL(STRATA_ERR_RESOURCE, "cannot open a UDP socket to watch other nodes: %s",
@@ -96,15 +93,21 @@ void lifeline_close(struct lifeline *line)
 
 /* ---- Datagrams ---- */
 
+static union ip_address door_of(const struct lifeline *line, int rank, enum port port)
+{
+    union ip_address ip = line->addresses[rank].ip;
+    ip.port = line->addresses[rank].ports[port];
+    return ip;
+}
+
 void lifeline_send(const struct lifeline *line, int peer, enum port port,
                    struct lifeline_header *datagram, size_t bytes, double deadline)
 {
     struct pollfd out = {.fd = line->sockets[PORT_NEWS], .events = POLLOUT};
-    union watch_ip to = line->addresses[peer].ip;
-    if (out.fd < 0 || to.any.sa_family == AF_UNSPEC)
+    union ip_address to = door_of(line, peer, port);
+    if (out.fd < 0 || to.family == AF_UNSPEC)
         return;
-    to.v4.sin_port = line->addresses[peer].ports[port];
-    if (to.any.sa_family == AF_INET6)
+    if (to.family == AF_INET6)
         to.v6.sin6_scope_id = line->addresses[line->rank].ip.v6.sin6_scope_id;
     *datagram = (struct lifeline_header){line->addresses[peer].secret, line->rank};
     /* An error may be one that an earlier datagram met. */
@@ -121,20 +124,10 @@ void lifeline_note_gone(struct lifeline *line, int peer)
         line->gone_since[peer] = seconds_now();
 }
 
-static bool is_port_of(const struct watch_address *address, const union watch_ip *ip)
-{
-    const union watch_ip *own = &address->ip;
-    if (own->any.sa_family != ip->any.sa_family ||
-        (address->ports[0] != ip->v4.sin_port && address->ports[1] != ip->v4.sin_port))
-        return false;
-    return ip->any.sa_family == AF_INET ? own->v4.sin_addr.s_addr == ip->v4.sin_addr.s_addr
-                                        : IN6_ARE_ADDR_EQUAL(&own->v6.sin6_addr, &ip->v6.sin6_addr);
-}
-
 /* Returns whether there was an error to read. A refusal quotes our datagram, secret included. */
 static bool read_error(struct lifeline *line, int descriptor)
 {
-    union watch_ip to = {0};
+    union ip_address to = {0};
     uint64_t secret = 0;
     _Alignas(struct cmsghdr) char control[256];
     struct iovec quoted = {&secret, sizeof secret};
@@ -151,8 +144,11 @@ static bool read_error(struct lifeline *line, int descriptor)
         line->ignores_refusals)
         return true;
     for (int peer = 0; peer < line->ranks; peer++)
-        if (line->addresses[peer].secret == secret && is_port_of(&line->addresses[peer], &to))
-            lifeline_note_gone(line, peer);
+        for (enum port port = 0; port < PORTS && line->addresses[peer].secret == secret; port++) {
+            union ip_address door = door_of(line, peer, port);
+            if (ip_same(&door, &to))
+                lifeline_note_gone(line, peer);
+        }
     return true;
 }
 

@@ -28,8 +28,8 @@ struct lifeline {
 };
 
 /* `ip` is NULL for a world of one node. lifeline_close is due even after a failure. */
-strata_status lifeline_open(struct lifeline *line, int rank, int ranks,
-                            const struct sockaddr_storage *ip, struct watch_address *mine);
+strata_status lifeline_open(struct lifeline *line, int rank, int ranks, const union ip_address *ip,
+                            struct watch_address *mine);
 void lifeline_close(struct lifeline *line);
 
 /* Fills in the header. If the socket is full it waits, but not past `deadline`. Any thread may

@@ -1,10 +1,10 @@
-/* What the parts of the watch share. The world's lock guards it, unless a comment says otherwise.
- */
+/* What the parts of the watch share. The world's lock guards it, except where noted. */
 #ifndef ML_WATCH_STATE_H
 #define ML_WATCH_STATE_H
 
 #include "ml/watch/account.h"
 #include "ml/watch/lifeline.h"
+#include "ml/watch/process.h"
 
 enum { KEEPSAKES = 16, ROLL_NAMES = 256 };
 
@@ -17,8 +17,7 @@ struct watch {
         struct account account;
     } keepsakes[KEEPSAKES];
     unsigned kept;
-    /* No letter on this subject will pass between this rank and `peer`, as one of them has found.
-     */
+    /* This rank or `peer` has found that no letter on this subject will pass between them. */
     struct dead_letter {
         uint64_t subject;
         int peer;
@@ -97,6 +96,20 @@ struct message {
 
 _Static_assert(sizeof(struct message) <= 1232, "it must fit the smallest IPv6 packet");
 
+/* ---- wait.c ---- */
+
+/* In seconds. Questions come at doubling intervals, from the first to the longest. */
+#define FIRST_QUESTION 0.125
+#define LONGEST_QUESTION_GAP 1.0
+/* For what a rank sent before it ended, a notice included, to arrive. */
+#define GONE_GRACE 1.0
+
+bool wait_question_is_due(struct watch_wait *wait);
+bool wait_peer_is_gone(const struct world *world, const struct watch_wait *wait);
+
+/* An error once the transfer has failed, and no death has come to explain it. */
+strata_status wait_check_transfer(const struct world *world, struct watch_wait *wait);
+
 /* ---- talk.c ---- */
 
 void talk_send(const struct world *world, int peer, struct message *message, double deadline);
@@ -123,6 +136,9 @@ void talk_to_mate(strata_team *team, int rank);
 
 /* Keeps a notice, unless one about an earlier call is known. */
 void team_learn(strata_team *team, const struct notice *notice, bool known_to_all);
+
+/* Whether `known` is a failure that this rank has reached. */
+bool team_is_known_to_fail(strata_team *team);
 
 /* ---- trace.c ---- */
 

@@ -90,6 +90,14 @@ void team_learn(strata_team *team, const struct notice *notice, bool known_to_al
     watch->known_to_all = known_to_all;
 }
 
+bool team_is_known_to_fail(strata_team *team)
+{
+    const struct notice *notice = notice_on_node(team);
+    if (notice)
+        team_learn(team, notice, true);
+    return team->watch->known.status != STRATA_OK && team->watch->known.call <= team->calls;
+}
+
 /* Returns what account_compare does. */
 static uint64_t weigh(strata_team *team, const struct account *account)
 {

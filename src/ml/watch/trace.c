@@ -36,7 +36,7 @@ void trace_hear(struct world *world, strata_team *team, const struct message *qu
                   (own.notice.status == STRATA_OK || own.notice.call > question->call);
     if (!agreed)
         return;
-    if (!team || sm_has_finished(&team->ring, team->ring.me, missing->fragment + 1)) {
+    if (!team || sm_is_before(missing->fragment, sm_finished(&team->ring, team->ring.me))) {
         ofi_send_tracer(world->endpoint, asker, missing->tag);
     } else {
         team->watch->missed = *missing;

@@ -1,0 +1,43 @@
+/* An address and port of either family. */
+#ifndef OFI_IP_H
+#define OFI_IP_H
+
+#include <arpa/inet.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+union ip_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct {
+        sa_family_t family; /* AF_UNSPEC if there is no address */
+        in_port_t port;
+    };
+};
+
+_Static_assert(offsetof(union ip_address, port) == offsetof(union ip_address, v4.sin_port) &&
+                   offsetof(union ip_address, port) == offsetof(union ip_address, v6.sin6_port),
+               "one field is the port in both families");
+
+static inline size_t ip_host_bytes(int family) { return family == AF_INET ? 4 : 16; }
+
+static inline const void *ip_host(const union ip_address *ip)
+{
+    return ip->family == AF_INET ? (const void *)&ip->v4.sin_addr : &ip->v6.sin6_addr;
+}
+
+static inline bool ip_same(const union ip_address *a, const union ip_address *b)
+{
+    return a->family == b->family && a->port == b->port &&
+           memcmp(ip_host(a), ip_host(b), ip_host_bytes(a->family)) == 0;
+}
+
+/* The address without its port. */
+static inline const char *ip_text(const union ip_address *ip, char text[INET6_ADDRSTRLEN])
+{
+    return inet_ntop(ip->family, ip_host(ip), text, INET6_ADDRSTRLEN) ? text : "no address";
+}
+
+#endif

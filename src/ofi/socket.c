@@ -1,0 +1,206 @@
+/* The sockets of libfabric's TCP providers, which it does not show: finding them among the
+ * process's descriptors, tuning them, and ending them. */
+#include "ofi/endpoint.h"
+
+#include "base/util.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+enum { KEEPALIVE_SECONDS = 5, KEEPALIVE_PROBES = 127 };
+enum { PLUG_BYTES = 256, PLUG_HEADER_BYTES = 24 };
+
+static const double closing_patience = 1; /* in seconds */
+
+/* ---- Finding ---- */
+
+/* Returns -1 after the last. */
+static int next_descriptor(DIR *descriptors)
+{
+    const struct dirent *entry;
+    do
+        entry = readdir(descriptors);
+    while (entry && entry->d_name[0] == '.');
+    return entry ? (int)strtol(entry->d_name, NULL, 10) : -1;
+}
+
+static union ip_address listener_of(const struct ofi_endpoint *endpoint, int rank)
+{
+    union ip_address ip;
+    memcpy(&ip, endpoint->cards[rank].name, sizeof ip);
+    return ip;
+}
+
+union ip_address socket_near_end(int socket)
+{
+    union ip_address ip = {0};
+    socklen_t bytes = sizeof ip;
+    getsockname(socket, &ip.any, &bytes);
+    return ip;
+}
+
+/* Ephemeral ports are shared among destinations, so an accepted socket is known by both ends. */
+static bool leads_to(const struct ofi_endpoint *endpoint, const struct peer *peer, int socket,
+                     const union ip_address *wanted)
+{
+    union ip_address far = {0};
+    socklen_t bytes = sizeof far;
+    if (getpeername(socket, &far.any, &bytes) != 0 || !ip_same(&far, wanted))
+        return false;
+    union ip_address theirs = listener_of(endpoint, peer->rank);
+    if (ip_same(wanted, &theirs))
+        return true;
+    union ip_address near = socket_near_end(socket);
+    union ip_address ours = listener_of(endpoint, endpoint->rank);
+    return ip_same(&near, &ours);
+}
+
+static void tune(const struct ofi_endpoint *endpoint, int socket)
+{
+    /* A system-wide limit on unsent bytes would make a socket refuse data while it has room. */
+    int unlimited = INT_MAX;
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unlimited, sizeof unlimited);
+
+    /* A rank that only receives has no other way to learn of a reset that the network lost. The
+     * most probes allowed make a silent peer last ten minutes. */
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+
+    /* BBR paces by timer to spare distant routers. Within a subnet that only holds bursts back. */
+    char control[16] = "";
+    socklen_t bytes = sizeof control - 1;
+    if (endpoint->one_subnet &&
+        getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, control, &bytes) == 0 &&
+        strncmp(control, "bbr", strlen("bbr")) == 0)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
+bool socket_find(struct ofi_endpoint *endpoint, struct peer *peer, in_port_t port)
+{
+    union ip_address far = listener_of(endpoint, peer->rank);
+    if (port)
+        far.port = port;
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return false;
+    int found = -1;
+    int matches = 0;
+    for (int socket; (socket = next_descriptor(descriptors)) >= 0;) {
+        if (leads_to(endpoint, peer, socket, &far)) {
+            found = socket;
+            matches++;
+        }
+    }
+    closedir(descriptors);
+    if (matches != 1)
+        return false;
+    peer->connection.socket = found;
+    peer->connection.far = far;
+    tune(endpoint, found);
+    return true;
+}
+
+/* The provider closes sockets without telling us, and the number may be in other use by now. */
+bool socket_is_known(const struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    struct connection *connection = &peer->connection;
+    if (connection->socket >= 0 && !leads_to(endpoint, peer, connection->socket, &connection->far))
+        connection->socket = -1;
+    return connection->socket >= 0;
+}
+
+/* ---- A dead link ---- */
+
+double socket_silence(const struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    struct tcp_info info = {0};
+    if (socket_is_known(endpoint, peer))
+        getsockopt(peer->connection.socket, IPPROTO_TCP, TCP_INFO, &info,
+                   &(socklen_t){sizeof info});
+    return info.tcpi_last_data_recv * 1e-3;
+}
+
+/* Connecting to nowhere drops what is queued and tells the peer at once; the shutdown wakes our own
+ * provider. */
+bool socket_reset(struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    struct connection *connection = &peer->connection;
+    struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    bool found = socket_is_known(endpoint, peer) || socket_find(endpoint, peer, 0);
+    if (!found || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
+        return false;
+    shutdown(connection->socket, SHUT_RDWR);
+    return true;
+}
+
+/* ---- Closing ---- */
+
+/* The bytes that the peer's kernel has yet to confirm. */
+static int undelivered(const struct ofi_endpoint *endpoint, struct peer *peer)
+{
+    int bytes = 0;
+    if (socket_is_known(endpoint, peer))
+        ioctl(peer->connection.socket, SIOCOUTQ, &bytes);
+    return bytes;
+}
+
+static bool is_a_peers(const struct ofi_endpoint *endpoint, int socket)
+{
+    const struct peer *peer = LIST_FIRST(&endpoint->known);
+    while (peer && peer->connection.socket != socket)
+        peer = LIST_NEXT(peer, known);
+    return peer != NULL;
+}
+
+/* `net` leaks a socket that it has accepted if nothing has come on it yet, but closes one that it
+ * finds at its end. The listener goes too, so that there are no more. */
+static void turn_callers_away(struct ofi_endpoint *endpoint)
+{
+    union ip_address ours = listener_of(endpoint, endpoint->rank);
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (int socket; (socket = next_descriptor(descriptors)) >= 0;) {
+        int type = 0;
+        union ip_address near = socket_near_end(socket);
+        if (near.family != AF_UNSPEC && ip_same(&near, &ours) &&
+            getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+            type == SOCK_STREAM && !is_a_peers(endpoint, socket))
+            shutdown(socket, SHUT_RD);
+    }
+    closedir(descriptors);
+    fi_cq_read(endpoint->cq, NULL, 0);
+}
+
+/* A `net` that the host loaded keeps small messages for later receives, and drops them when it
+ * reads the end of their stream. So each stream ends in a plug that is too long to keep and that no
+ * receive matches: the peer reads past it only after stashing all that came before. */
+void socket_leave_all(struct ofi_endpoint *endpoint)
+{
+    static const char plug[PLUG_BYTES];
+    uint64_t tag = hash_word(0, endpoint->cards[endpoint->rank].salt) & endpoint->tag_mask;
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
+        if (peer->connection.met &&
+            (peer->connection.socket < 0 || socket_is_known(endpoint, peer)))
+            fi_tsend(endpoint->ep, plug, sizeof plug, NULL, peer->address, tag, NULL);
+
+    /* Closing a socket with unread data in it resets it, and loses what is still on its way. */
+    double deadline = seconds_now() + closing_patience;
+    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
+        while (undelivered(endpoint, peer) > PLUG_BYTES + PLUG_HEADER_BYTES &&
+               seconds_now() < deadline)
+            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        char unread[4096];
+        while (peer->connection.socket >= 0 && seconds_now() < deadline &&
+               recv(peer->connection.socket, unread, sizeof unread, MSG_DONTWAIT) > 0)
+            continue;
+    }
+    turn_callers_away(endpoint);
+}
