@@ -33,6 +33,8 @@ void watch_ignore_refusals(struct world *world);
 void watch_count_founding(struct world *world, uint64_t subject, int change);
 
 strata_status watch_team_open(strata_team *team, uint64_t subject);
+/* Called with the lock held, once this rank has the team and while it still counts as founding. */
+void watch_team_founded(strata_team *team);
 void watch_team_close(strata_team *team);
 
 /* Called by the team's driver, about every 20 ms while it gets nowhere. An error fails the team,

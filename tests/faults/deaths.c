@@ -35,16 +35,6 @@ static void check_blames(int victim)
     CHECK_ERROR_SAYS("has died");
 }
 
-static strata_team *survivors_of(const struct rank *self, int victim)
-{
-    int ranks[8];
-    strata_team *team;
-    for (int i = 0; i < self->ranks - 1; i++)
-        ranks[i] = i + (i >= victim);
-    CHECK_OK(strata_team_create(self->world, ranks, self->ranks - 1, 0, NULL, &team));
-    return team;
-}
-
 /* The child holds all that its parent had open, until the survivors have noticed. */
 static void leave_an_orphan(struct death *death)
 {
@@ -59,7 +49,7 @@ static void leave_an_orphan(struct death *death)
 static void die_midway(struct rank *self)
 {
     struct death *death = last_death = self->shared;
-    strata_team *other = self->rank == death->victim ? NULL : survivors_of(self, death->victim);
+    strata_team *other = self->rank == death->victim ? NULL : team_without(self, death->victim);
     unsigned char *data = check_calloc(death->bytes, 2);
     CHECK_OK(strata_barrier(self->world));
     if (!other) {
@@ -83,7 +73,7 @@ static void die_midway(struct rank *self)
     check_blames(death->victim);
     CHECK_EQUAL(strata_team_dead_rank(self->world), death->victim);
     CHECK_OK(sum_ranks(other, 100000));
-    CHECK_OK(sum_ranks(survivors_of(self, death->victim), 100000));
+    CHECK_OK(sum_ranks(team_without(self, death->victim), 100000));
     for (size_t i = 0; i < 2 * death->bytes; i++)
         CHECK_EQUAL(data[i], 0x5a);
     free(data);
@@ -151,7 +141,7 @@ static void die_before_founding(struct rank *self)
                  STRATA_ERR_PEER_DIED);
     check_blames(2);
     CHECK(!team);
-    CHECK_OK(sum_ranks(survivors_of(self, 2), 1));
+    CHECK_OK(sum_ranks(team_without(self, 2), 1));
 }
 
 /* Rank 3 hears the verdict through rank 2. So ranks 0 and 1 may get a team that rank 3 cannot. */

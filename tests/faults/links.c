@@ -63,7 +63,12 @@ static void cut(struct rank *self)
     CHECK_OK(strata_finalize(self->world));
 }
 
-TEST(test_a_cut_link) { RUN_JOB(cut, .ranks = 3, .manual = true); }
+TEST(test_a_cut_link)
+{
+    outside_network = open("/proc/self/ns/net", O_RDONLY);
+    RUN_JOB(cut, .ranks = 3, .manual = true);
+    close(outside_network);
+}
 
 static void lose_a_host(struct rank *self)
 {
@@ -103,14 +108,6 @@ TEST(test_a_firewall_kills_nobody)
     link_mend(2, LINK_REFUSES_UDP);
 }
 
-int main(int argc, char **argv)
-{
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_a_cut_link),
-                                       cmocka_unit_test(test_the_only_rank_of_a_host_dies),
-                                       cmocka_unit_test(test_a_firewall_kills_nobody)};
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
-    hosts_require(2);
-    outside_network = open("/proc/self/ns/net", O_RDONLY);
-    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
-}
+TEST_MAIN_ON_HOSTS(2, cmocka_unit_test(test_a_cut_link),
+                   cmocka_unit_test(test_the_only_rank_of_a_host_dies),
+                   cmocka_unit_test(test_a_firewall_kills_nobody))

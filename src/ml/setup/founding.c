@@ -291,6 +291,7 @@ strata_status team_found(const struct charter *charter, strata_team **made)
     team->id = team->signature = letter.id;
     world_lock(world);
     LIST_INSERT_HEAD(&world->teams, team, in_world);
+    watch_team_founded(team);
     world_unlock(world);
     watch_count_founding(world, mail.subject, -1);
     *made = team;

@@ -7,11 +7,23 @@ void watch_count_founding(struct world *world, uint64_t subject, int change)
     if (world->team)
         notes_of(world->team, world->team->ring.me)->foundings[subject % FOUNDING_COUNTERS] +=
             change;
-    /* The same members may try again with the same tag. */
     world_lock(world);
     if (change < 0 && world->watch->dead_letter.subject == subject)
         world->watch->dead_letter = (struct dead_letter){0};
     world_unlock(world);
+}
+
+const struct notice *letters_lost(const strata_team *team)
+{
+    const struct dead_letter *dead = &team->world->watch->dead_letter;
+    return dead->notice.status != STRATA_OK && dead->subject == team->watch->subject ? &dead->notice
+                                                                                     : NULL;
+}
+
+void watch_team_founded(strata_team *team)
+{
+    if (letters_lost(team))
+        team_learn(team, letters_lost(team), false);
 }
 
 /* Only those who wait for a real straggler speak. */

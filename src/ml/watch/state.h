@@ -140,6 +140,11 @@ void team_learn(strata_team *team, const struct notice *notice, bool known_to_al
 /* Whether `known` is a failure that this rank has reached. */
 bool team_is_known_to_fail(strata_team *team);
 
+/* ---- letters.c ---- */
+
+/* Why a member lacks this team, if its last letter is known to have failed; otherwise NULL. */
+const struct notice *letters_lost(const strata_team *team);
+
 /* ---- trace.c ---- */
 
 /* Asks the sender to trace the message that the team's driver has long been waiting for. */

@@ -44,14 +44,6 @@ static bool is_past_helping(const strata_team *team, int rank)
            (team->mate_of[rank] >= 0 || seconds_now() > suspicion->since + suspicion_grace);
 }
 
-/* A member that never got its last letter does not have the team that the others have. */
-static bool missed_the_founding(const strata_team *team, int rank)
-{
-    const struct dead_letter *dead = &team->world->watch->dead_letter;
-    return dead->notice.status != STRATA_OK && dead->subject == team->watch->subject &&
-           dead->peer == team->members[rank];
-}
-
 /* Writes the team's verdict, if there is one. */
 static void judge(strata_team *team, int awaited)
 {
@@ -71,12 +63,8 @@ static void judge(strata_team *team, int awaited)
                      phrase_rank(team, dead, who), team->calls,
                      phrase_call(team, team->calls, call));
         watch->verdict.dead_rank = dead;
-    } else if (awaited >= 0 && is_past_helping(team, awaited) &&
-               missed_the_founding(team, awaited)) {
-        struct dead_letter *letter = &team->world->watch->dead_letter;
-        notice_write(&watch->verdict, STRATA_ERR_NETWORK, team->calls, "%s",
-                     letter->notice.explanation);
-        *letter = (struct dead_letter){0};
+    } else if (awaited >= 0 && is_past_helping(team, awaited) && letters_lost(team)) {
+        watch->verdict = *letters_lost(team);
     } else if (awaited >= 0 && is_past_helping(team, awaited)) {
         notice_write(&watch->verdict, STRATA_ERR_MISMATCH, team->calls,
                      "mismatch in or before call %" PRIu64 ": rank %d called %s, and rank %d has "
