@@ -13,6 +13,7 @@
 #include <sys/ioctl.h>
 
 enum { KEEPALIVE_SECONDS = 5, KEEPALIVE_PROBES = 127 };
+enum { SMALL_SEND_BUFFER = 256 << 10, AMPLE_SEND_BUFFER = 1 << 20 };
 enum { PLUG_BYTES = 256, PLUG_HEADER_BYTES = 24 };
 
 static const double closing_patience = 1; /* in seconds */
@@ -60,8 +61,27 @@ static bool leads_to(const struct ofi_endpoint *endpoint, const struct peer *pee
     return ip_same(&near, &ours);
 }
 
+/* A new connection's buffer would cut every large message into pieces. Setting a size stops Linux
+ * from raising it further, so this is done only where that can be undone: from 5.14. */
+static void enlarge_send_buffer(int socket)
+{
+#ifdef SO_BUF_LOCK
+    int size = 0, locks = 0;
+    if (getsockopt(socket, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){sizeof size}) != 0 ||
+        size >= SMALL_SEND_BUFFER ||
+        getsockopt(socket, SOL_SOCKET, SO_BUF_LOCK, &locks, &(socklen_t){sizeof locks}) != 0)
+        return;
+    setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){AMPLE_SEND_BUFFER}, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_BUF_LOCK, &locks, sizeof locks);
+#else
+    (void)socket;
+#endif
+}
+
 static void tune(const struct ofi_endpoint *endpoint, int socket)
 {
+    enlarge_send_buffer(socket);
+
     /* A system-wide limit on unsent bytes would make a socket refuse data while it has room. */
     int unlimited = INT_MAX;
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unlimited, sizeof unlimited);
