@@ -170,7 +170,7 @@ int main(int argc, char **argv)
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 0.2;
     require(seconds > 0 && seconds <= 60, "the seconds for a cell must be above 0, up to 60");
     require(getenv("PMIX_RANK"), "run two ranks under a PMIx launcher");
-    require_ok(boot_pmix_host(&host));
+    require_ok(boot_pmix_host((struct boot_patience){0}, &host));
     require(host.ranks == 2, "run exactly two ranks");
     open_endpoint();
     open_socket();

@@ -1,4 +1,7 @@
 /* strata_init: tells from the environment what started this process, and picks a host. */
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/sized.h"
 #include "base/status.h"
 #include "base/util.h"
 #include "boot/boot.h"
@@ -53,6 +56,18 @@ static strata_status lone_host(strata_host *host)
     return STRATA_OK;
 }
 
+/* Start-up reads the settings too, and reports a bad one to all ranks. */
+static struct boot_patience patience_of(const strata_options *options)
+{
+    strata_options known;
+    struct settings settings;
+    if (SIZED_COPY(strata_options, &known, options) != STRATA_OK ||
+        settings_load(&settings, known.settings) != STRATA_OK)
+        return (struct boot_patience){0};
+    log_set_level(settings.log_level);
+    return (struct boot_patience){settings.team.warn_after, settings.team.timeout};
+}
+
 strata_status strata_init(const strata_options *options, strata_team **world)
 {
     if (!world)
@@ -60,7 +75,7 @@ strata_status strata_init(const strata_options *options, strata_team **world)
     *world = NULL;
 
     strata_host host = STRATA_HOST_INIT;
-    TRY(pmix_is_offered() ? boot_pmix_host(&host) : lone_host(&host));
+    TRY(pmix_is_offered() ? boot_pmix_host(patience_of(options), &host) : lone_host(&host));
     strata_status status = strata_init_hosted(&host, options, world);
     if (status != STRATA_OK && host.release)
         host.release(false, host.context);

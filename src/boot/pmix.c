@@ -2,10 +2,13 @@
  *
  * A process cannot join its job a second time. So that a later strata_init or MPI_Init works, the
  * connection outlives the last world, and ends when the process exits. */
+#include "base/log.h"
 #include "base/status.h"
+#include "base/util.h"
 #include "boot/boot.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +24,7 @@ static pmix_proc_t self;
 static uint32_t job_size;
 static pid_t connected; /* the process that connected, which a child of fork is not */
 static atomic_int worlds;
+static struct boot_patience patience;
 
 /* Why PMIx failed this process, perhaps alone. It is then out of step with its job for good. */
 static char breakdown[STATUS_MESSAGE_BYTES];
@@ -42,6 +46,79 @@ static bool succeeded(const char *function, pmix_status_t answer)
                        PMIx_Error_string(answer));
     return answer == PMIX_SUCCESS;
 }
+
+/* ---- Fences ---- */
+
+/* Static, as PMIx may answer after the waiter has timed out. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t change;
+    bool over;
+    pmix_status_t answer;
+} fence_state = {.lock = PTHREAD_MUTEX_INITIALIZER, .change = PTHREAD_COND_INITIALIZER};
+
+static void end_fence(pmix_status_t answer, void *context)
+{
+    (void)context;
+    pthread_mutex_lock(&fence_state.lock);
+    fence_state.answer = answer;
+    fence_state.over = true;
+    pthread_cond_signal(&fence_state.change);
+    pthread_mutex_unlock(&fence_state.lock);
+}
+
+/* Waits for up to a twentieth of a second. */
+static bool fence_ends_soon(void)
+{
+    enum { SECOND = 1000000000 };
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    long nanoseconds = until.tv_nsec + SECOND / 20;
+    until = (struct timespec){until.tv_sec + nanoseconds / SECOND, nanoseconds % SECOND};
+    pthread_mutex_lock(&fence_state.lock);
+    if (!fence_state.over)
+        pthread_cond_timedwait(&fence_state.change, &fence_state.lock, &until);
+    bool over = fence_state.over;
+    fence_state.over = false;
+    pthread_mutex_unlock(&fence_state.lock);
+    return over;
+}
+
+/* PMIx does not tell who is missing. Two ranks speak, since one may be. */
+static bool await_fence(void)
+{
+    double start = seconds_now();
+    for (double warn_at = patience.warn_after; !fence_ends_soon();) {
+        double waited = seconds_now() - start;
+        if (patience.timeout > 0 && waited >= patience.timeout) {
+            (void)snprintf(breakdown, sizeof breakdown,
+                           "timed out after %.1f s, as some rank has not called strata_init",
+                           waited);
+            return false;
+        }
+        if (warn_at > 0 && waited >= warn_at && self.rank < 2) {
+            log_message(STRATA_LOG_WARNING,
+                        "rank %u has waited %.1f s for all ranks to call strata_init", self.rank,
+                        waited);
+            warn_at = 2 * waited;
+        }
+    }
+    return succeeded("PMIx_Fence_nb", fence_state.answer);
+}
+
+/* Passes when every rank has come, and brings what they have published. */
+static bool fence(void)
+{
+    static pmix_proc_t everyone;
+    static pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                  .value = {PMIX_BOOL, .data.flag = true}};
+    everyone = process(PMIX_RANK_WILDCARD);
+    pmix_status_t answer = PMIx_Fence_nb(&everyone, 1, &collect, 1, end_fence, NULL);
+    return answer == PMIX_OPERATION_SUCCEEDED ||
+           (succeeded("PMIx_Fence_nb", answer) && await_fence());
+}
+
+/* ---- The host ---- */
 
 static bool publish(const char *key, const void *data, size_t bytes)
 {
@@ -74,9 +151,7 @@ static int allgather(const void *mine, void *all, size_t bytes, void *context)
 
     /* A rank that cannot publish still fences, so that the others fail too instead of waiting. */
     bool good = publish(key, mine, bytes);
-    pmix_proc_t everyone = process(PMIX_RANK_WILDCARD);
-    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
-    good &= succeeded("PMIx_Fence", PMIx_Fence(&everyone, 1, &collect, 1));
+    good &= fence();
     for (pmix_rank_t rank = 0; good && rank < job_size; rank++)
         good = succeeded("PMIx_Get", fetch(rank, key, (char *)all + rank * bytes, bytes));
     return good ? 0 : -1;
@@ -144,9 +219,10 @@ static strata_status be_connected(void)
     return status;
 }
 
-strata_status boot_pmix_host(strata_host *host)
+strata_status boot_pmix_host(struct boot_patience wanted, strata_host *host)
 {
     TRY(be_connected());
+    patience = wanted;
     worlds++;
     host->rank = (int)self.rank;
     host->ranks = (int)job_size;

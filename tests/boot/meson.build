@@ -1,3 +1,4 @@
+boot_job = executable('boot_job', 'boot_job.c', dependencies: [support_dep, strata_dep])
 test('boot-alone', boot_job, args: '1 init sum offline finalize'.split(), suite: 'jobs')
 if not pmix.found()
   subdir_done()
@@ -17,6 +18,13 @@ test(
   suite: 'ci',
   timeout: 90,
 )
+test(
+  'boot-latecomer',
+  find_program('latecomer'),
+  args: [launch.full_path(), boot_job],
+  suite: 'jobs',
+  timeout: 150,
+)
 retry = executable('retry', 'retry.c', dependencies: [support_dep, strata_dep])
 test(
   'boot-no-pmix',
@@ -31,7 +39,7 @@ boot_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if boot_mpi.found()
   boot_mpi_job = executable(
     'boot_mpi_job',
-    '../ofi/boot_job.c',
+    'boot_job.c',
     c_args: '-DWITH_MPI',
     dependencies: [support_dep, strata_dep, boot_mpi],
   )

@@ -54,7 +54,6 @@ foreach peer, suite : {'ompi5': 'ci', 'impi': 'extended'}
   endforeach
 endforeach
 
-boot_job = executable('boot_job', 'boot_job.c', dependencies: [support_dep, strata_dep])
 if pmix.found()
   test(
     'wrong-interface',
