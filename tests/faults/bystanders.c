@@ -67,6 +67,29 @@ TEST(test_another_team_goes_on)
             .settings = SETTINGS("PROVIDER=sockets", "BOUNCE_LIMIT=4M"));
 }
 
+/* Rank 0's large send to rank 1 cannot end, as rank 1 computes, and cannot be taken back. */
+static void lose_the_endpoint(struct rank *self)
+{
+    strata_team *team = dup_with(self->world, SETTINGS("TIMEOUT=0.2s"));
+    char *data = check_calloc(LARGE, 1);
+    CHECK_OK(sum_ranks(self->world, 1));
+    rank_barrier(self);
+    if (self->rank == 0)
+        CHECK_STATUS(strata_broadcast(team, data, LARGE, STRATA_BYTE, 0), STRATA_ERR_TIMEOUT);
+    free(data);
+    rank_barrier(self);
+    CHECK_STATUS(sum_ranks(self->world, 1), STRATA_ERR_NETWORK);
+    CHECK(self->rank != 0 || strstr(strata_last_error(), "STRATA_BOUNCE_LIMIT=4M"));
+    rank_barrier(self);
+    CHECK_STATUS(strata_finalize(self->world), STRATA_ERR_NETWORK);
+    self->world = NULL;
+}
+
+TEST(test_off_tcp_a_stuck_message_ends_in_errors)
+{
+    RUN_JOB(lose_the_endpoint, .layout = "2x1", .settings = SETTINGS("PROVIDER=sockets"));
+}
+
 /* What the sender is doing when it is asked about the message. */
 enum sender { GONE_ON, FREED_THE_TEAM, STILL_IN_THE_CALL };
 
@@ -125,6 +148,7 @@ TEST(test_late_is_not_lost)
 }
 
 TEST_MAIN(cmocka_unit_test(test_another_team_goes_on),
+          cmocka_unit_test(test_off_tcp_a_stuck_message_ends_in_errors),
           cmocka_unit_test(test_lost_by_a_sender_that_has_gone_on),
           cmocka_unit_test(test_lost_by_a_sender_that_has_freed_the_team),
           cmocka_unit_test(test_lost_by_a_sender_that_waits_too),

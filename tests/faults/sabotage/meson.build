@@ -26,7 +26,10 @@ setup_hosted = executable(
 )
 
 test('setup', setup_hosted, args: 'test_on_*', suite: 'jobs', timeout: 600)
-test('setup-covered', find_program('covered'), args: libstrata, suite: ['unit', 'unsanitized'])
+# Counting lines adds calls of its own.
+if not get_option('b_coverage')
+  test('setup-covered', find_program('covered'), args: libstrata, suite: ['unit', 'unsanitized'])
+endif
 test('setup-once', setup_hosted, args: '*_once', suite: 'ci', timeout: 300)
 if not pmix.found()
   subdir_done()
