@@ -13,6 +13,8 @@ add_project_arguments(
   # A fused multiply-add rounds differently, and reductions promise the same bits on every CPU.
   '-ffp-contract=off',
   cc.get_supported_arguments(
+    # Otherwise gcc clears a call's descriptor with `rep stos`, which costs a small call 10 ns.
+    '-mstringop-strategy=libcall',
     '-Wshadow',
     '-Wstrict-prototypes',
     '-Wmissing-prototypes',

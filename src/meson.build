@@ -34,7 +34,10 @@ libstrata = shared_library(
   'strata',
   link_whole: [core, boot],
   dependencies: core_dependencies + boot_dependencies,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,-Bsymbolic-functions',  # the blocking functions reach strata_run without the PLT
+  ],
   link_depends: 'exports.map',
   version: meson.project_version(),
   install: true,
