@@ -40,6 +40,11 @@ void abandon_all(struct ofi_endpoint *endpoint)
     }
 }
 
+bool ofi_failed_by_closing(const struct ofi_transfer *transfer)
+{
+    return transfer->error == ERROR_CLOSED;
+}
+
 static bool is_receiving(const struct peer *peer)
 {
     const struct ofi_transfer *each = TAILQ_FIRST(&peer->posted);

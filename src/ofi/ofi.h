@@ -103,6 +103,9 @@ static inline enum ofi_state ofi_state(const struct ofi_transfer *transfer)
 /* Why a transfer failed, as a phrase. */
 const char *ofi_failure(const struct ofi_transfer *transfer);
 
+/* Whether it failed because ofi_abandon had to close the endpoint. */
+bool ofi_failed_by_closing(const struct ofi_transfer *transfer);
+
 /* Polls once, and says whether any transfer ended. Polling alone gets every matched pair through,
  * whatever messages that nobody has asked for yet lie before it on the wire. */
 bool ofi_progress(struct ofi_endpoint *endpoint);

@@ -137,8 +137,7 @@ static void measure_room(struct connection *connection)
     connection->room = max_size(all, taken) - taken;
 }
 
-/* Waiting until it is keeps pieces large. And Linux enlarges only a buffer that has been waited on.
- */
+/* Waiting for this keeps pieces large, and Linux enlarges only a buffer that is waited for. */
 static bool is_writable(int socket)
 {
     return poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) > 0;

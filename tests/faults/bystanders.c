@@ -79,7 +79,7 @@ static void lose_the_endpoint(struct rank *self)
     free(data);
     rank_barrier(self);
     CHECK_STATUS(sum_ranks(self->world, 1), STRATA_ERR_NETWORK);
-    CHECK(self->rank != 0 || strstr(strata_last_error(), "STRATA_BOUNCE_LIMIT=4M"));
+    CHECK_ERROR_SAYS("STRATA_BOUNCE_LIMIT=4M");
     rank_barrier(self);
     CHECK_STATUS(strata_finalize(self->world), STRATA_ERR_NETWORK);
     self->world = NULL;

@@ -30,7 +30,8 @@ strata_status wait_check_transfer(const struct world *world, struct watch_wait *
         return STRATA_OK;
     if (wait->broken_at == 0)
         wait->broken_at = wait->waited;
-    if (wait->waited < wait->broken_at + broken_grace ||
+    double grace = ofi_failed_by_closing(wait->transfer) ? 0 : broken_grace;
+    if (wait->waited < wait->broken_at + grace ||
         (world->team && world->watch->line.gone_since[wait->peer] > 0))
         return STRATA_OK;
     return FAIL(STRATA_ERR_NETWORK,
