@@ -163,7 +163,6 @@
 /* ---- PMIx ---- */
 
 #define PMIx_Commit() GIVES_CODE(PMIx_Commit, PMIX_ERR_NOMEM, )
-#define PMIx_Fence(...) GIVES_CODE(PMIx_Fence, PMIX_ERR_NOMEM, __VA_ARGS__)
 #define PMIx_Fence_nb(...) GIVES_CODE(PMIx_Fence_nb, PMIX_ERR_NOMEM, __VA_ARGS__)
 #define PMIx_Get(...) GIVES_CODE(PMIx_Get, PMIX_ERR_NOMEM, __VA_ARGS__)
 #define PMIx_Init(...) GIVES_CODE(PMIx_Init, PMIX_ERR_NOMEM, __VA_ARGS__)
