@@ -87,7 +87,7 @@ TEST(test_a_long_list_is_cut_short)
 static void time_out(struct rank *self)
 {
     const struct stall *stall = self->context;
-    double timeout = 0.2 * patience();
+    double timeout = 0.4 * patience();
     char setting[32];
     snprintf(setting, sizeof setting, "TIMEOUT=%gs", timeout);
     strata_team *team = dup_with(self->world, SETTINGS(setting));

@@ -126,6 +126,14 @@ static bool roll_advance(strata_team *team, double now)
     return false;
 }
 
+static bool all_have_answered(const strata_team *team)
+{
+    for (int rank = 0; rank < team->size; rank++)
+        if (team->mate_of[rank] < 0 && team->watch->roll.presence[rank] == SILENT)
+            return false;
+    return true;
+}
+
 void roll_answer(const strata_team *team, const struct message *question)
 {
     struct notes *node = notes_of(team, 0);
@@ -220,9 +228,10 @@ strata_status roll_keep_time(strata_team *team, int awaited, double waited)
     else if (roll->presence && node->roll_caller < team->rank)
         roll_end(roll);
 
-    if (!roll->presence || !roll_advance(team, now))
+    bool is_last = !alone && waited >= last_roll;
+    if (!roll->presence || !(roll_advance(team, now) || (is_last && all_have_answered(team))))
         return STRATA_OK;
-    if (alone || waited < last_roll) {
+    if (!is_last) {
         explain_stall(team, awaited, waited, "has waited");
         log_message(STRATA_LOG_WARNING, "%s", strata_last_error());
     } else {
