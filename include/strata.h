@@ -67,7 +67,8 @@ typedef enum strata_status STRATA_WIDE {
     STRATA_ERR_NETWORK = 6,     /* no usable provider, or a transfer failed */
     STRATA_ERR_MISMATCH = 7,    /* ranks disagree about a call */
     STRATA_ERR_TIMEOUT = 8,     /* a call waited past the team's timeout */
-    STRATA_ERR_PEER_DIED = 9    /* a rank that the call depends on is gone */
+    STRATA_ERR_PEER_DIED = 9,   /* a rank that the call depends on is gone */
+    STRATA_ERR_ABORTED = 10     /* a member called strata_team_abort */
 } strata_status;
 
 /* A short name for a status, such as "mismatch". */
@@ -88,6 +89,10 @@ typedef void strata_log_fn(strata_log_level level, const char *message, void *co
 /* Replaces the process's log handler; call it before strata_init. NULL restores the default,
  * which writes "strata: MESSAGE" to standard error. */
 STRATA_API void strata_set_log_handler(strata_log_fn *handler, void *context);
+
+/* Writes the value that a setting has before start-up: from the environment, the site file or its
+ * default. The text and the capacity are as for strata_team_setting. */
+STRATA_API strata_status strata_setting(const char *name, char *value, size_t capacity);
 
 /* ---- Types and ops ------------------------------------------------------------------------ */
 
@@ -119,7 +124,9 @@ enum STRATA_WIDE {
     STRATA_PAIR_FLOAT64_INT32 = 23,
     STRATA_PAIR_LONG_DOUBLE_INT32 = 24,
     STRATA_PAIR_FLOAT32_FLOAT32 = 25,
-    STRATA_PAIR_FLOAT64_FLOAT64 = 26
+    STRATA_PAIR_FLOAT64_FLOAT64 = 26,
+    STRATA_FLOAT128 = 27, /* IEEE 754 binary128, which is Fortran's REAL*16 */
+    STRATA_COMPLEX_FLOAT128 = 28
 };
 
 /* An element of 1 to 2^31 - 1 bytes, for moving data and for ops of your own. Reducing elements
@@ -161,6 +168,33 @@ STRATA_API strata_status strata_op_create(strata_op_fn *function, void *context,
 
 /* Requests that already use the op keep it. */
 STRATA_API strata_status strata_op_free(strata_op op);
+
+/* ---- Datatypes: data that is not contiguous ----------------------------------------------- */
+
+/* A datatype says where data lies in a buffer, as an MPI derived datatype does. Its runs, in their
+ * order, give its packed bytes. The next instance starts `extent` bytes further on. */
+typedef struct strata_datatype strata_datatype;
+
+/* `count` items, `stride` bytes apart, of which the first is `offset` bytes into the instance. An
+ * item is one instance of `inner` or, if that is NULL, `bytes` contiguous bytes. */
+typedef struct strata_datatype_run {
+    ptrdiff_t offset, stride;
+    size_t count, bytes;
+    strata_datatype *inner;
+} strata_datatype_run;
+
+/* This is local. The runs are copied, and their inner datatypes may be freed afterwards. */
+STRATA_API strata_status strata_datatype_create(const strata_datatype_run *runs, size_t count,
+                                                ptrdiff_t extent, strata_datatype **datatype);
+
+/* Requests that already use the datatype keep it. NULL is ignored. */
+STRATA_API void strata_datatype_free(strata_datatype *datatype);
+
+/* Each copies `bytes` of the packed data in `buffer`, starting at its packed byte `first`. */
+STRATA_API void strata_datatype_pack(const strata_datatype *datatype, const void *buffer,
+                                     size_t first, size_t bytes, void *packed);
+STRATA_API void strata_datatype_unpack(const strata_datatype *datatype, void *buffer, size_t first,
+                                       size_t bytes, const void *packed);
 
 /* ---- Starting and ending ------------------------------------------------------------------ */
 
@@ -235,6 +269,15 @@ STRATA_API const char *strata_team_algorithm(const strata_team *team);
 /* The rank whose death failed the team with STRATA_ERR_PEER_DIED, or -1. */
 STRATA_API int strata_team_dead_rank(const strata_team *team);
 
+/* NULL, or why a host with collectives of its own would serve this team better: its members use TCP
+ * beside an RDMA fabric, or are on one machine and cannot share memory. All members get the same
+ * sentence, which lasts as long as the world. */
+STRATA_API const char *strata_team_degraded(const strata_team *team);
+
+/* The seconds that this process has waited for a member, in all the teams of its world. It is 0
+ * unless the setting STATS is on. */
+STRATA_API double strata_team_waited_for(const strata_team *team, int rank);
+
 /* Writes the value that the team uses for a setting, such as "TIMEOUT", as text. A switch is "on"
  * or "off". Too small a capacity is STRATA_ERR_ARGUMENT; 4096 is always enough. */
 STRATA_API strata_status strata_team_setting(const strata_team *team, const char *name, char *value,
@@ -275,6 +318,20 @@ STRATA_API strata_status strata_team_split_level(strata_team *parent, const char
 STRATA_API strata_status strata_team_create(strata_team *parent, const int *ranks, int count,
                                             uint64_t tag, const strata_team_options *options,
                                             strata_team **team);
+
+/* As strata_team_create, but local: it sends nothing and waits for nobody, and the team takes calls
+ * at once. NULL `ranks` are all of the parent's. The members and the tag name the team, whatever
+ * its parent, so a world may use a tag only once for the same list of members. Nothing is agreed.
+ * If this fails on one member, or their options differ, the others find out in their first call
+ * that needs that member. */
+STRATA_API strata_status strata_team_derive(strata_team *parent, const int *ranks, int count,
+                                            uint64_t tag, const strata_team_options *options,
+                                            strata_team **team);
+
+/* Fails the team with STRATA_ERR_ABORTED, here and on the members that wait for this one, and gives
+ * `reason` in the error. Any thread may call it, and so may the host's progress callback. A call
+ * that is waiting returns within a fraction of a second. */
+STRATA_API void strata_team_abort(strata_team *team, const char *reason);
 
 /* Completes this rank's outstanding calls on the team and frees it, with its requests. It does not
  * wait for the other members to free theirs. NULL is ignored. */
@@ -355,6 +412,14 @@ STRATA_API strata_status strata_alltoallv(strata_team *team, const void *in,
                                           void *out, const size_t *out_counts,
                                           const size_t *out_offsets, strata_type type);
 
+/* An alltoallv of bytes in which each block has its own datatype, or NULL if it is contiguous. The
+ * counts are packed bytes, and the offsets are bytes from the start of the buffer. */
+STRATA_API strata_status strata_alltoallw(strata_team *team, const void *in,
+                                          const size_t *in_counts, const size_t *in_offsets,
+                                          strata_datatype *const *in_datatypes, void *out,
+                                          const size_t *out_counts, const size_t *out_offsets,
+                                          strata_datatype *const *out_datatypes);
+
 /* Rank r gets the reduction of everyone's block r. In place, it lands at the start of `out`. */
 STRATA_API strata_status strata_reduce_scatter(strata_team *team, const void *in, void *out,
                                                size_t count, strata_type type, strata_op op);
@@ -363,6 +428,44 @@ STRATA_API strata_status strata_reduce_scatter(strata_team *team, const void *in
 STRATA_API strata_status strata_reduce_scatterv(strata_team *team, const void *in,
                                                 const size_t *in_counts, void *out,
                                                 strata_type type, strata_op op);
+
+/* ---- Neighbourhood collectives ------------------------------------------------------------ */
+
+/* The ranks that this one receives from and sends to. `out` has a block for each source, and but
+ * for the allgathers `in` has one for each destination. A negative rank is nobody: its block is
+ * passed over. A rank may be listed several times: the nth block that a sends to b is the nth that
+ * b receives from a. Every member of the team makes the call, and none in place. */
+typedef struct strata_neighbors {
+    const int *sources, *destinations;
+    int source_count, destination_count;
+} strata_neighbors;
+
+STRATA_API strata_status strata_neighbor_allgather(strata_team *team,
+                                                   const strata_neighbors *neighbors,
+                                                   const void *in, void *out, size_t count,
+                                                   strata_type type);
+
+STRATA_API strata_status strata_neighbor_allgatherv(strata_team *team,
+                                                    const strata_neighbors *neighbors,
+                                                    const void *in, size_t count, void *out,
+                                                    const size_t *out_counts,
+                                                    const size_t *out_offsets, strata_type type);
+
+STRATA_API strata_status strata_neighbor_alltoall(strata_team *team,
+                                                  const strata_neighbors *neighbors, const void *in,
+                                                  void *out, size_t count, strata_type type);
+
+STRATA_API strata_status strata_neighbor_alltoallv(strata_team *team,
+                                                   const strata_neighbors *neighbors,
+                                                   const void *in, const size_t *in_counts,
+                                                   const size_t *in_offsets, void *out,
+                                                   const size_t *out_counts,
+                                                   const size_t *out_offsets, strata_type type);
+
+STRATA_API strata_status strata_neighbor_alltoallw(
+    strata_team *team, const strata_neighbors *neighbors, const void *in, const size_t *in_counts,
+    const size_t *in_offsets, strata_datatype *const *in_datatypes, void *out,
+    const size_t *out_counts, const size_t *out_offsets, strata_datatype *const *out_datatypes);
 
 /* ---- Nonblocking and persistent collectives ----------------------------------------------- */
 
@@ -383,11 +486,24 @@ typedef enum strata_collective STRATA_WIDE {
     STRATA_ALLTOALL = 13,
     STRATA_ALLTOALLV = 14,
     STRATA_REDUCE_SCATTER = 15,
-    STRATA_REDUCE_SCATTERV = 16
+    STRATA_REDUCE_SCATTERV = 16,
+    STRATA_ALLTOALLW = 17,
+    STRATA_NEIGHBOR_ALLGATHER = 18,
+    STRATA_NEIGHBOR_ALLGATHERV = 19,
+    STRATA_NEIGHBOR_ALLTOALL = 20,
+    STRATA_NEIGHBOR_ALLTOALLV = 21,
+    STRATA_NEIGHBOR_ALLTOALLW = 22
 } strata_collective;
 
 /* The name in the blocking function, such as "allreduce"; NULL past the last collective. */
 STRATA_API const char *strata_collective_name(strata_collective collective);
+
+enum STRATA_WIDE {
+    /* In gatherv, scatterv, alltoallv, alltoallw and the neighbourhood calls, a block that is not
+     * empty may be shorter than its receiver's count, and the rest is left alone. strata_finalize
+     * warns of it once, and strict mode refuses it. */
+    STRATA_ACCEPT_SHORTER = 1
+};
 
 /* Any collective call. The fields are the blocking function's arguments of the same names; a
  * broadcast's `data` goes in `out`. */
@@ -404,12 +520,19 @@ typedef struct strata_call {
     const size_t *out_counts, *out_offsets;
     size_t capacity;
     size_t *counts;
+    /* For a buffer that is not contiguous. Counts and offsets stay in elements of `type`, as if the
+     * buffer were packed, so ranks may use different datatypes. In place, the one of the buffer
+     * that holds the data applies. A buffer with a datatype may be NULL, for address 0. */
+    strata_datatype *in_datatype, *out_datatype;
+    strata_datatype *const *in_datatypes, *const *out_datatypes; /* of the w-forms */
+    const strata_neighbors *neighbors;
+    uint64_t flags;
 } strata_call;
 /* It names no collective, so forgetting to is an error. */
 #define STRATA_CALL_INIT                                                                           \
     {                                                                                              \
         sizeof(strata_call), (strata_collective)UINT32_MAX, NULL, NULL, 0, 0, 0, 0, NULL, NULL,    \
-            NULL, NULL, 0, NULL                                                                    \
+            NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, 0                                   \
     }
 
 /* In C: STRATA_CALL(STRATA_BROADCAST, .out = data, .count = 4, .type = STRATA_INT32) */
@@ -421,7 +544,7 @@ typedef struct strata_request strata_request;
  * or persistent one on another. */
 STRATA_API strata_status strata_run(strata_team *team, const strata_call *call);
 
-/* Starts a call without waiting for any peer. The descriptor and its count and offset arrays are
+/* Starts a call without waiting for any peer. The descriptor and all its arrays are
  * copied; the buffers are Strata's until the request completes. Free the request afterwards. */
 STRATA_API strata_status strata_post(strata_team *team, const strata_call *call,
                                      strata_request **request);

@@ -16,7 +16,7 @@
 _Static_assert(sizeof(strata_options) == END_OF(strata_options, topology) &&
                    sizeof(strata_host) == END_OF(strata_host, release) &&
                    sizeof(strata_team_options) == END_OF(strata_team_options, settings) &&
-                   sizeof(strata_call) == END_OF(strata_call, counts),
+                   sizeof(strata_call) == END_OF(strata_call, flags),
                "no public structure ends in padding");
 
 /* Copies one from a program built with any version's header; NULL stands for all zeros. Fields

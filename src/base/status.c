@@ -36,6 +36,7 @@ const char *strata_status_name(strata_status status)
         [STRATA_ERR_MISMATCH] = "mismatch",
         [STRATA_ERR_TIMEOUT] = "timeout",
         [STRATA_ERR_PEER_DIED] = "peer died",
+        [STRATA_ERR_ABORTED] = "aborted",
     };
     return (size_t)status < COUNT_OF(names) ? names[status] : "unknown status";
 }

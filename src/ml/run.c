@@ -79,7 +79,7 @@ static inline bool is_idle(const strata_team *team)
 
 strata_status strata_run(strata_team *team, const strata_call *call)
 {
-    if (UNLIKELY(!team || !call || call->size != FIRST_SIZE_strata_call ||
+    if (UNLIKELY(!team || !call || call->size < FIRST_SIZE_strata_call ||
                  (unsigned)call->collective > STRATA_REDUCE_SCATTERV || !is_idle(team)))
         return run_checked(team, call);
     struct route *route = route_find(&team->routes, route_key_of(call));
