@@ -232,8 +232,8 @@ static strata_status find_route(strata_team *team, const strata_call *call, stru
     sign(team, call, task);
     /* A surveyed call is scheduled later, but by then it is too late for a host to fall back. */
     TRY(survey_is_needed(&task->route->call.summary)
-            ? schedule_check(&team->topology, &task->shape)
-            : route_schedule(team, task->route, &task->shape));
+            ? selection_check(&team->topology, &task->shape)
+            : route_select(team, task->route, &task->shape));
     if (cached)
         route_remember(&team->routes, task->route);
     return STRATA_OK;
@@ -294,7 +294,7 @@ static strata_status open_task(strata_team *team, const strata_call *call, struc
     TRY(find_route(team, call, task));
     struct extents extents = task->route->extents;
     bool surveys = survey_is_needed(&task->route->call.summary);
-    const struct shape *shape = surveys ? &task->shape : &task->route->schedule.shape;
+    const struct shape *shape = surveys ? &task->shape : &task->route->selection.shape;
     bool aliased = place_buffers(team, call, shape, task);
     if (call->collective == STRATA_COLLECT) {
         extents.out = task->capacity = call->capacity;

@@ -91,19 +91,19 @@ static strata_status start_fragment(strata_team *team)
     struct route *route = executor->route;
     const struct fragment *fragment = &executor->next;
     struct cursor *cursor = cursor_at(executor, executor->active);
-    bool repeats = schedule_repeats(&route->schedule);
+    bool repeats = selection_repeats(&route->selection);
     struct program *program =
         repeats ? &route->programs[fragment->last][fragment->acknowledged] : &cursor->own;
     if (!repeats || !program->built)
         TRY(program_build(team, route, fragment, program));
     TRY(make_room(executor, cursor, &program->plan));
-    if (repeats && fragment->last && fragment->offset == 0 && route->schedule.tree->nodes == 1)
+    if (repeats && fragment->last && fragment->offset == 0 && route->selection.tree->nodes == 1)
         route->quick = program;
 
     cursor_launch(team, cursor, program, moved_on(executor->in, fragment->offset),
                   moved_on(executor->out, fragment->offset));
     executor->active++;
-    executor->more = schedule_next(&route->schedule, &executor->next, &executor->unacknowledged);
+    executor->more = selection_next(&route->selection, &executor->next, &executor->unacknowledged);
     return STRATA_OK;
 }
 
@@ -114,7 +114,7 @@ void executor_start(strata_team *team, struct route *route, const void *in, void
     executor->in = in;
     executor->out = out;
     executor->next = (struct fragment){0};
-    executor->more = schedule_next(&route->schedule, &executor->next, &executor->unacknowledged);
+    executor->more = selection_next(&route->selection, &executor->next, &executor->unacknowledged);
 }
 
 /* ---- Running them ---- */

@@ -10,7 +10,7 @@ core_sources += files(
   'plan/default_rules.c',
   'plan/fragment.c',
   'plan/rules.c',
-  'plan/schedule.c',
+  'plan/selection.c',
   'plan/shape.c',
   'plan/topology.c',
   'program.c',

@@ -82,7 +82,7 @@ strata_status program_build(strata_team *team, const struct route *route,
                             const struct fragment *fragment, struct program *program)
 {
     program_free(program);
-    TRY(schedule_plan(&route->schedule, fragment, team->rank, &program->plan));
+    TRY(selection_plan(&route->selection, fragment, team->rank, &program->plan));
 
     struct binding binding = {.team = team, .stride = team->ring.buffer_stride};
     program->in_buffers = fragment->slot_bytes > SM_SMALL_BYTES && team->ring.mates > 1;

@@ -8,7 +8,7 @@
 #ifndef ML_PROGRAM_H
 #define ML_PROGRAM_H
 
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 
 enum { FAR_COPY_BYTES = 4096 };
 

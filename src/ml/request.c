@@ -205,7 +205,7 @@ const char *strata_request_algorithm(const strata_request *request)
 {
     bool ran = request && !is_running(request) && request->task.phase == PHASE_DATA &&
                request->status == STRATA_OK;
-    return ran ? algorithm_name(request->task.route->schedule.algorithm) : "none";
+    return ran ? algorithm_name(request->task.route->selection.algorithm) : "none";
 }
 
 strata_status strata_request_free(strata_request *request)

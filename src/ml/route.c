@@ -23,7 +23,7 @@ static void drop_programs(struct route *route)
     route->quick = NULL;
 }
 
-strata_status route_schedule(strata_team *team, struct route *route, const struct shape *shape)
+strata_status route_select(strata_team *team, struct route *route, const struct shape *shape)
 {
     const struct family_traits *traits = &family_traits[shape->family];
     drop_programs(route);
@@ -32,7 +32,7 @@ strata_status route_schedule(strata_team *team, struct route *route, const struc
         route->extents.in == route->extents.out && traits->in_blocks == traits->out_blocks;
     route->always_checked = route->reducer.user || team->topology.settings.strict;
     route->streams = max_size(route->extents.in, route->extents.out) >= STREAMING_BYTES;
-    return schedule_make(&team->topology, shape, &route->schedule);
+    return selection_make(&team->topology, shape, &route->selection);
 }
 
 void route_hold(struct route *route)

@@ -32,7 +32,7 @@ struct route {
     bool streams;        /* its data is too large to be worth caching */
 
     _Atomic int users;
-    struct schedule schedule;
+    struct selection selection;
     struct program programs[2][2]; /* by whether the fragment is the last, and acknowledged */
 };
 
@@ -75,7 +75,7 @@ static inline struct route *route_find(struct route_cache *cache, struct route_k
 struct route *route_new(void);
 
 /* Chooses the algorithm for a shape, dropping the programs for any earlier one. */
-strata_status route_schedule(strata_team *team, struct route *route, const struct shape *shape);
+strata_status route_select(strata_team *team, struct route *route, const struct shape *shape);
 
 /* The cache becomes one more user. */
 void route_remember(struct route_cache *cache, struct route *route);

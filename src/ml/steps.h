@@ -22,7 +22,7 @@ static inline void executor_begin(strata_team *team, struct route *route)
     executor->route = route;
     executor->oldest = 0; /* so a quick route finds the workspace that its first run made */
     executor->first_fragment = team->ring.next;
-    team->algorithm = route->schedule.algorithm;
+    team->algorithm = route->selection.algorithm;
 }
 
 /* Gives the next fragment its slot. */

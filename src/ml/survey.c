@@ -45,7 +45,7 @@ static strata_status start_errand(strata_team *team, enum errand errand, const v
             return FAIL_NO_MEMORY("a call");
         route->reducer = (struct op_reducer){
             .user = merge_surveys, .element_bytes = bytes, .type = STRATA_OPAQUE(bytes)};
-        strata_status status = route_schedule(team, route, &shape);
+        strata_status status = route_select(team, route, &shape);
         if (status != STRATA_OK) {
             route_release(route);
             return status;

@@ -9,7 +9,7 @@ static strata_status start_data(strata_team *team, struct task *task)
 {
     if (survey_is_needed(&task->route->call.summary)) {
         TRY(survey_conclude(team, task));
-        TRY(route_schedule(team, task->route, &task->shape));
+        TRY(route_select(team, task->route, &task->shape));
     }
     executor_start(team, task->route, task->in, task->out);
     return STRATA_OK;

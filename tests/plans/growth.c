@@ -22,12 +22,12 @@ static double cpu_seconds(void)
 static void plan_small_allreduce(struct topology *topology, struct plan *plan)
 {
     struct shape shape = shape_of(FAMILY_ALLREDUCE, 8, 8, 0);
-    struct schedule schedule;
+    struct selection selection;
     struct fragment fragment = {0};
     size_t credit = 0;
-    assert_int_equal(schedule_make(topology, &shape, &schedule), STRATA_OK);
-    assert_true(schedule_next(&schedule, &fragment, &credit));
-    assert_int_equal(schedule_plan(&schedule, &fragment, 0, plan), STRATA_OK);
+    assert_int_equal(selection_make(topology, &shape, &selection), STRATA_OK);
+    assert_true(selection_next(&selection, &fragment, &credit));
+    assert_int_equal(selection_plan(&selection, &fragment, 0, plan), STRATA_OK);
 }
 
 /* The part of set-up that needs no peers: the tree, and a leader's first plan. The best of three.

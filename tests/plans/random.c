@@ -62,11 +62,11 @@ static size_t pick_count(struct dice *dice, struct cluster *cluster,
     for (; count > 1; count /= 2) {
         struct shape shape =
             shape_of(scenario->family, count * scenario->element, scenario->element, 0);
-        struct schedule schedule;
+        struct selection selection;
         shape.ordered = scenario->ordered;
-        if (schedule_make(&cluster->topology, &shape, &schedule) != STRATA_OK ||
+        if (selection_make(&cluster->topology, &shape, &selection) != STRATA_OK ||
             shape.bytes <=
-                schedule.piece_bytes * (schedule_repeats(&schedule) ? MOST_FRAGMENTS : 2))
+                selection.piece_bytes * (selection_repeats(&selection) ? MOST_FRAGMENTS : 2))
             break;
     }
     return count;

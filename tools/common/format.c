@@ -72,22 +72,22 @@ struct phrase count_text(uint64_t count, const char *noun)
     return phrase_of("%s %s%s", number_text(count).text, noun, count == 1 ? "" : "s");
 }
 
-struct phrase algorithm_text(const struct schedule *schedule)
+struct phrase algorithm_text(const struct selection *selection)
 {
-    int radix = algorithm_has_radix(schedule->algorithm) ? schedule->radix : 0;
+    int radix = algorithm_has_radix(selection->algorithm) ? selection->radix : 0;
     struct phrase phrase;
-    algorithm_format((struct algorithm_choice){schedule->algorithm, radix}, phrase.text);
+    algorithm_format((struct algorithm_choice){selection->algorithm, radix}, phrase.text);
     return phrase;
 }
 
-struct phrase rule_text(const struct schedule *schedule, const char *tuning)
+struct phrase rule_text(const struct selection *selection, const char *tuning)
 {
-    const struct rule *rule = schedule->rule;
+    const struct rule *rule = selection->rule;
     if (rule && rule->line)
         return phrase_of("the rule \"%s\" at %s:%d", rule->name, tuning, rule->line);
     if (rule)
         return phrase_of("the built-in rule \"%s\"", rule->name);
-    struct phrase name = phrase_of("%s", family_name(schedule->shape.family));
+    struct phrase name = phrase_of("%s", family_name(selection->shape.family));
     for (char *letter = name.text; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
     return phrase_of("STRATA_%s_ALGORITHM", name.text);

@@ -2,7 +2,7 @@
 #ifndef COMMON_FORMAT_H
 #define COMMON_FORMAT_H
 
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 
 /* Returned by value, so that several can stand in one printf. */
 struct phrase {
@@ -23,10 +23,10 @@ struct phrase time_text(double seconds);    /* 12.3 us */
 struct phrase count_text(uint64_t count, const char *noun);
 
 /* As a setting would force it, such as "knomial:4". */
-struct phrase algorithm_text(const struct schedule *schedule);
+struct phrase algorithm_text(const struct selection *selection);
 
 /* What chose the algorithm. `tuning` is the tuning file's path. */
-struct phrase rule_text(const struct schedule *schedule, const char *tuning);
+struct phrase rule_text(const struct selection *selection, const char *tuning);
 
 const char *step_name(enum step_kind kind);
 

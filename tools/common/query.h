@@ -3,7 +3,7 @@
 #define COMMON_QUERY_H
 
 #include "common/tool.h"
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 
 enum { QUERY_MOST_SETTINGS = 64 };
 

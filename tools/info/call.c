@@ -10,18 +10,18 @@
 
 enum { MOST_LEVELS = SBGP_FLAT + 2, STEPS_SHOWN = 200 };
 
-static uint64_t count_fragments(const struct schedule *schedule, struct fragment fragment)
+static uint64_t count_fragments(const struct selection *selection, struct fragment fragment)
 {
     /* A call may have billions of fragments, so the middle of each window is stepped over. */
     uint64_t count = 0;
     size_t credit = 0;
     for (bool more = fragment.count > 0; more; count++) {
-        if (fragment.bytes && fragment.offset + 2 * fragment.bytes < schedule->shape.bytes) {
-            size_t skipped = (schedule->shape.bytes - fragment.offset) / fragment.bytes - 2;
+        if (fragment.bytes && fragment.offset + 2 * fragment.bytes < selection->shape.bytes) {
+            size_t skipped = (selection->shape.bytes - fragment.offset) / fragment.bytes - 2;
             fragment.offset += skipped * fragment.bytes;
             count += skipped;
         }
-        more = schedule_next(schedule, &fragment, &credit);
+        more = selection_next(selection, &fragment, &credit);
     }
     return count;
 }
@@ -36,11 +36,11 @@ strata_status explain_call(const struct subject *subject, const struct query *qu
         return FAIL(STRATA_ERR_ARGUMENT, "rank %zu is not among the %d ranks", rank,
                     subject->topology->ranks);
     TRY(query_shape(query, subject->topology, &shape));
-    TRY(schedule_make(subject->topology, &shape, &call->schedule));
-    if (!schedule_next(&call->schedule, &call->first, &credit))
+    TRY(selection_make(subject->topology, &shape, &call->selection));
+    if (!selection_next(&call->selection, &call->first, &credit))
         return STRATA_OK;
-    call->fragments = count_fragments(&call->schedule, call->first);
-    return schedule_plan(&call->schedule, &call->first, call->rank, &call->plan);
+    call->fragments = count_fragments(&call->selection, call->first);
+    return selection_plan(&call->selection, &call->first, call->rank, &call->plan);
 }
 
 /* ---- Levels ---- */
@@ -50,14 +50,14 @@ struct level {
     struct phrase algorithm;
 };
 
-static bool by_subgroups(const struct schedule *schedule)
+static bool by_subgroups(const struct selection *selection)
 {
-    enum family family = schedule->shape.family;
-    return !gathers_operands(schedule) && family != FAMILY_SCAN &&
+    enum family family = selection->shape.family;
+    return !gathers_operands(selection) && family != FAMILY_SCAN &&
            !family_traits[family].in_blocks && !family_traits[family].out_blocks;
 }
 
-static struct phrase inside_node(const struct schedule *schedule)
+static struct phrase inside_node(const struct selection *selection)
 {
     static const char *const ways[FAMILIES] = {
         [FAMILY_BARRIER] = "fan-in, then fan-out",
@@ -71,32 +71,32 @@ static struct phrase inside_node(const struct schedule *schedule)
         [FAMILY_ALLTOALL] = "the blocks for each node are put together, and handed out there",
         [FAMILY_REDUCE_SCATTER] = "fan-in, then every rank reads the slot of the node's leader",
     };
-    if (schedule->algorithm == ALGORITHM_DIRECT)
+    if (selection->algorithm == ALGORITHM_DIRECT)
         return phrase_of("direct, through the senders' slots");
-    if (gathers_operands(schedule))
+    if (gathers_operands(selection))
         return phrase_of("the node's leader reads every operand, to reduce them in rank order");
-    return phrase_of("%s", ways[schedule->shape.family]);
+    return phrase_of("%s", ways[selection->shape.family]);
 }
 
-static struct phrase between_nodes(const struct schedule *schedule, bool is_top)
+static struct phrase between_nodes(const struct selection *selection, bool is_top)
 {
-    struct phrase name = algorithm_text(schedule);
-    if (schedule->algorithm == ALGORITHM_DIRECT)
+    struct phrase name = algorithm_text(selection);
+    if (selection->algorithm == ALGORITHM_DIRECT)
         return phrase_of("direct, from rank to rank");
-    if (gathers_operands(schedule))
+    if (gathers_operands(selection))
         return phrase_of("the operands are gathered among all the nodes, with radix %d",
-                         schedule->radix);
-    if (!by_subgroups(schedule))
+                         selection->radix);
+    if (!by_subgroups(selection))
         return phrase_of("%s among all the nodes", name.text);
-    if (is_top || family_has_root(schedule->shape.family))
+    if (is_top || family_has_root(selection->shape.family))
         return phrase_of("%s among the leaders", name.text);
-    return phrase_of("reduce to the leader, then broadcast, with radix %d", schedule->radix);
+    return phrase_of("reduce to the leader, then broadcast, with radix %d", selection->radix);
 }
 
 /* From the inside out. */
-static int list_levels(const struct schedule *schedule, struct level levels[MOST_LEVELS])
+static int list_levels(const struct selection *selection, struct level levels[MOST_LEVELS])
 {
-    const struct sbgp_tree *tree = schedule->tree;
+    const struct sbgp_tree *tree = selection->tree;
     const struct sbgp_group *top = &tree->groups[tree->top];
     int count = 0;
     for (int height = 1; height <= top->height; height++) {
@@ -109,8 +109,8 @@ static int list_levels(const struct schedule *schedule, struct level levels[MOST
                 continue;
             bool inside = group->size <= sbgp_node(tree, tree->node_at[group->first])->size;
             levels[count++] = (struct level){
-                group->level, inside ? inside_node(schedule)
-                                     : between_nodes(schedule, !strcmp(group->level, top->level))};
+                group->level, inside ? inside_node(selection)
+                                     : between_nodes(selection, !strcmp(group->level, top->level))};
         }
     }
     return count;
@@ -125,7 +125,7 @@ static struct phrase step_detail(const struct plan *plan, const struct step *ste
 
 static const char *kernel_of(const struct explanation *call)
 {
-    bool reduces = family_traits[call->schedule.shape.family].reduces;
+    bool reduces = family_traits[call->selection.shape.family].reduces;
     return reduces ? op_component(call->query->op, call->query->type) : NULL;
 }
 
@@ -135,8 +135,8 @@ static void print_call(const struct subject *subject, const struct explanation *
     const struct plan *plan = &call->plan;
     printf("\nCall: ");
     query_print_call(call->query, stdout);
-    printf("\n  algorithm  %s, chosen by %s\n", algorithm_text(&call->schedule).text,
-           rule_text(&call->schedule, subject->settings->tuning).text);
+    printf("\n  algorithm  %s, chosen by %s\n", algorithm_text(&call->selection).text,
+           rule_text(&call->selection, subject->settings->tuning).text);
     printf("  fragments  %s", number_text(call->fragments).text);
     if (call->fragments > 1)
         printf(", the first of %s", bytes_text(call->first.bytes).text);
@@ -185,16 +185,16 @@ static void write_plan(const struct explanation *call, struct json *json)
 void describe_call(const struct subject *subject, const struct explanation *call, struct json *json)
 {
     struct level levels[MOST_LEVELS];
-    int level_count = list_levels(&call->schedule, levels);
+    int level_count = list_levels(&call->selection, levels);
     if (!json) {
         print_call(subject, call, levels, level_count);
         return;
     }
     json_object(json, "call");
     json_string(json, "collective", strata_collective_name(call->query->collective));
-    json_count(json, "bytes", call->schedule.shape.bytes);
-    json_string(json, "algorithm", algorithm_text(&call->schedule).text);
-    json_string(json, "chosen_by", rule_text(&call->schedule, subject->settings->tuning).text);
+    json_count(json, "bytes", call->selection.shape.bytes);
+    json_string(json, "algorithm", algorithm_text(&call->selection).text);
+    json_string(json, "chosen_by", rule_text(&call->selection, subject->settings->tuning).text);
     json_count(json, "fragments", call->fragments);
     json_string(json, "kernel", kernel_of(call));
     json_array(json, "levels");

@@ -16,7 +16,7 @@ void describe_settings(const struct subject *subject, struct json *json);
 struct explanation {
     const struct query *query;
     int rank;
-    struct schedule schedule;
+    struct selection selection;
     struct fragment first;
     uint64_t fragments;
     struct plan plan; /* of the first fragment */

@@ -13,23 +13,23 @@ static const double quick_work = 2e7, most_work = 2e10;
 /* Roughly what a run must do, from one rank's plan, so that a hopeless one is refused at once. */
 static strata_status work_of(struct topology *topology, const struct shape *shape, double *work)
 {
-    struct schedule schedule;
+    struct selection selection;
     struct fragment fragment = {0};
     struct plan plan;
     size_t credit = 0;
     *work = 0;
-    TRY(schedule_make(topology, shape, &schedule));
-    if (!schedule_next(&schedule, &fragment, &credit))
+    TRY(selection_make(topology, shape, &selection));
+    if (!selection_next(&selection, &fragment, &credit))
         return STRATA_OK;
-    TRY(schedule_plan(&schedule, &fragment, topology->ranks - 1, &plan));
+    TRY(selection_plan(&selection, &fragment, topology->ranks - 1, &plan));
     const struct family_traits *traits = &family_traits[shape->family];
     bool all_blocks = !family_has_root(shape->family) && (traits->in_blocks || traits->out_blocks);
     double each = 4 + plan.step_count + plan.operand_count + (all_blocks ? fragment.count : 0) +
-                  (schedule.algorithm == ALGORITHM_DIRECT ? topology->ranks / 16 : 0);
+                  (selection.algorithm == ALGORITHM_DIRECT ? topology->ranks / 16 : 0);
     plan_free(&plan);
     do
         *work += each * topology->ranks;
-    while (*work <= most_work && schedule_next(&schedule, &fragment, &credit));
+    while (*work <= most_work && selection_next(&selection, &fragment, &credit));
     return STRATA_OK;
 }
 

@@ -6,7 +6,7 @@
 static int busiest_rank(const struct sim_result *result)
 {
     int busiest = 0;
-    for (int rank = 1; rank < result->schedule.tree->ranks; rank++)
+    for (int rank = 1; rank < result->selection.tree->ranks; rank++)
         if (result->loads[rank].busy > result->loads[busiest].busy * (1 + 1e-9))
             busiest = rank;
     return busiest;
@@ -31,15 +31,15 @@ static void print_levels(const struct sim_result *result)
 static void print_run(const struct report *report, const char *title,
                       const struct sim_result *result)
 {
-    const struct schedule *schedule = &result->schedule;
+    const struct selection *selection = &result->selection;
     int busiest = busiest_rank(result);
     const struct sim_load *load = &result->loads[busiest];
-    printf("\n%s: %s in %s, chosen by %s\n", title, algorithm_text(schedule).text,
+    printf("\n%s: %s in %s, chosen by %s\n", title, algorithm_text(selection).text,
            count_text((uint64_t)result->fragments, "fragment").text,
-           rule_text(schedule, report->imagined->settings.tuning).text);
+           rule_text(selection, report->imagined->settings.tuning).text);
     printf("  Proved: %s, no deadlock, no data race\n",
-           schedule->shape.family == FAMILY_BARRIER ? "nobody leaves before all have entered"
-                                                    : "every input counts once and in its place");
+           selection->shape.family == FAMILY_BARRIER ? "nobody leaves before all have entered"
+                                                     : "every input counts once and in its place");
     if (result->level_count)
         print_levels(result);
     printf("  Busiest: rank %d works for %s; it sends %s (%s), receives %s (%s),\n"
@@ -139,9 +139,9 @@ static void write_run(struct json *json, const char *key, const struct report *r
                       const struct sim_result *result)
 {
     json_object(json, key);
-    json_string(json, "algorithm", algorithm_text(&result->schedule).text);
+    json_string(json, "algorithm", algorithm_text(&result->selection).text);
     json_string(json, "chosen_by",
-                rule_text(&result->schedule, report->imagined->settings.tuning).text);
+                rule_text(&result->selection, report->imagined->settings.tuning).text);
     json_count(json, "fragments", (uint64_t)result->fragments);
     json_bool(json, "proved", true);
     write_levels(json, result);
@@ -160,7 +160,7 @@ void report_json(const struct report *report)
     json_count(&json, "format", 1);
     json_string(&json, "version", strata_version());
     json_string(&json, "collective", strata_collective_name(report->options->query.collective));
-    json_count(&json, "bytes", report->result->schedule.shape.bytes);
+    json_count(&json, "bytes", report->result->selection.shape.bytes);
     json_count(&json, "ranks", (uint64_t)report->imagined->job.ranks);
     json_count(&json, "nodes", (uint64_t)report->nodes);
     json_object(&json, "model");

@@ -1,7 +1,7 @@
 #include "candidate.h"
 
 #include "base/status.h"
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 #include "ml/team.h"
 
 enum { SMALLEST_FRAGMENT = 4 << 10, MOST_FRAGMENTS = 256 };
@@ -37,13 +37,13 @@ static strata_status hash_own_plan(const struct candidates *candidates, struct c
 
     int rank = strata_team_rank(candidates->world);
     struct shape shape = shape_of(candidates->family, candidates->bytes, sizeof(float), 0);
-    struct schedule schedule;
+    struct selection selection;
     struct fragment fragment = {0};
     struct plan plan = {0};
     size_t unacknowledged = 0;
-    strata_status status = schedule_make(&topology, &shape, &schedule);
-    if (status == STRATA_OK && schedule_next(&schedule, &fragment, &unacknowledged))
-        status = schedule_plan(&schedule, &fragment, rank, &plan);
+    strata_status status = selection_make(&topology, &shape, &selection);
+    if (status == STRATA_OK && selection_next(&selection, &fragment, &unacknowledged))
+        status = selection_plan(&selection, &fragment, rank, &plan);
     *hash = hash_plan(hash_word((uint64_t)rank, fragment.bytes), &plan);
     plan_free(&plan);
     topology_close(&topology);

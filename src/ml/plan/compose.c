@@ -67,11 +67,11 @@ static void compose(struct composer *composer)
     };
     const struct shape *shape = composer->shape;
     struct builder *builder = &composer->builder;
-    if (composer->schedule->algorithm == ALGORITHM_DIRECT)
+    if (composer->selection->algorithm == ALGORITHM_DIRECT)
         compose_direct(composer);
-    else if (gathers_operands(composer->schedule))
+    else if (gathers_operands(composer->selection))
         compose_in_order(composer);
-    else if (relays_alltoall(composer->schedule))
+    else if (relays_alltoall(composer->selection))
         compose_relayed_alltoall(composer);
     else
         by_family[shape->family](composer);
@@ -82,11 +82,11 @@ static void compose(struct composer *composer)
     }
 }
 
-strata_status schedule_plan(const struct schedule *schedule, const struct fragment *fragment,
-                            int rank, struct plan *plan)
+strata_status selection_plan(const struct selection *selection, const struct fragment *fragment,
+                             int rank, struct plan *plan)
 {
-    const struct sbgp_tree *tree = schedule->tree;
-    const struct shape *shape = &schedule->shape;
+    const struct sbgp_tree *tree = selection->tree;
+    const struct shape *shape = &selection->shape;
     int position = tree->position_of[rank];
     struct composer composer = {
         .builder = {.tree = tree,
@@ -97,14 +97,14 @@ strata_status schedule_plan(const struct schedule *schedule, const struct fragme
                         family_has_root(shape->family) ? tree->position_of[shape->root] : NO_ROOT,
                     .element = shape->element,
                     .slot_bytes = fragment->slot_bytes,
-                    .stripe_bytes = schedule->buffer_bytes / STRIPES_PER_BUFFER},
-        .schedule = schedule,
+                    .stripe_bytes = selection->buffer_bytes / STRIPES_PER_BUFFER},
+        .selection = selection,
         .shape = shape,
         .fragment = fragment,
         .lineup = {fragment->bytes, fragment->first, fragment->count, NULL},
     };
     size_t *starts = NULL;
-    if (schedule->lineup_bytes && shape_shared_lengths(shape)) {
+    if (selection->lineup_bytes && shape_shared_lengths(shape)) {
         starts = uneven_starts(&composer, shape_shared_lengths(shape));
         composer.builder.failed = !starts;
         composer.lineup.starts = starts;

@@ -4,11 +4,11 @@
 
 #include "bcol/builder.h"
 #include "bcol/pattern.h"
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 
 struct composer {
     struct builder builder;
-    const struct schedule *schedule;
+    const struct selection *selection;
     const struct shape *shape;
     const struct fragment *fragment;
     struct lineup lineup; /* the fragment's pieces, in tree order */
@@ -22,14 +22,14 @@ struct piece output_from(const struct composer *composer, int rank);
 struct span leader_area(struct builder *builder, size_t bytes);
 
 /* Whether leaders gather every rank's operand and reduce them all at once, in rank order. */
-bool gathers_operands(const struct schedule *schedule);
+bool gathers_operands(const struct selection *selection);
 
 /* Whether an allgather goes straight between the callers' buffers. */
-bool rings_user_buffers(const struct schedule *schedule);
+bool rings_user_buffers(const struct selection *selection);
 
 /* Whether all of a node's ranks send an alltoall's messages, and the pieces that a slot then holds.
  */
-bool relays_alltoall(const struct schedule *schedule);
+bool relays_alltoall(const struct selection *selection);
 size_t relay_pieces(const struct sbgp_tree *tree);
 
 /* Lines up this rank's input in tree order. */

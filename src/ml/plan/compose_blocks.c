@@ -58,7 +58,7 @@ static void take_own_piece(struct composer *composer, struct span area)
 
 static struct ptp_group nodes_of(struct composer *composer)
 {
-    return ptp_nodes(&composer->builder, composer->schedule->radix);
+    return ptp_nodes(&composer->builder, composer->selection->radix);
 }
 
 static struct ptp_blocks leader_blocks(struct composer *composer)
@@ -109,7 +109,7 @@ void compose_allgather(struct composer *composer)
     struct builder *builder = &composer->builder;
     struct piece own = input_for(composer, builder->rank);
     struct ptp_group nodes = nodes_of(composer);
-    if (rings_user_buffers(composer->schedule)) {
+    if (rings_user_buffers(composer->selection)) {
         plan_copy(builder, output_from(composer, builder->rank).at, own.at, own.bytes);
         ptp_allgather_ring(&nodes, locate_in_output, composer);
         return;
@@ -117,7 +117,7 @@ void compose_allgather(struct composer *composer)
     struct ptp_blocks blocks = leader_blocks(composer);
     sm_gather(builder, own, blocks.area, &composer->lineup);
     if (represents(builder, builder->node)) {
-        if (composer->schedule->algorithm == ALGORITHM_RING)
+        if (composer->selection->algorithm == ALGORITHM_RING)
             ptp_allgather_ring(&nodes, locate_in_area, &blocks);
         else
             ptp_allgather(&nodes, &blocks, false);
@@ -177,7 +177,7 @@ void compose_alltoall(struct composer *composer)
         struct ptp_group nodes = nodes_of(composer);
         struct ptp_blocks outgoing = {plan_scratch(builder, total), &rows, 0};
         assemble_messages(composer, &outgoing);
-        if (composer->schedule->algorithm == ALGORITHM_BRUCK)
+        if (composer->selection->algorithm == ALGORITHM_BRUCK)
             ptp_alltoall_bruck(&nodes, &outgoing, incoming, largest * largest * piece);
         else
             ptp_alltoall_pairwise(&nodes, &outgoing, incoming);

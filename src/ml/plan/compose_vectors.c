@@ -19,7 +19,7 @@ static void find_ascent(struct composer *composer, struct ascent *ascent)
     ascent->count = 0;
     while (group->parent >= 0 && represents(builder, group)) {
         group = &builder->tree->groups[group->parent];
-        ascent->groups[ascent->count++] = ptp_children(builder, group, composer->schedule->radix);
+        ascent->groups[ascent->count++] = ptp_children(builder, group, composer->selection->radix);
     }
     ascent->reaches_top = group->parent < 0;
 }
@@ -87,7 +87,7 @@ void compose_broadcast(struct composer *composer)
         sm_fan_out(builder, 0, bytes);
     }
     while (ascent.count > 0)
-        broadcast_across(ascent.groups[--ascent.count], composer->schedule->algorithm,
+        broadcast_across(ascent.groups[--ascent.count], composer->selection->algorithm,
                          is_root || alone ? span_out() : own_slot(builder), bytes);
     if (!is_root && !alone)
         plan_copy(builder, span_out(), sm_fan_out(builder, 0, bytes), bytes);
@@ -112,14 +112,15 @@ void compose_reduce(struct composer *composer)
     struct ascent ascent;
     find_ascent(composer, &ascent);
     for (int level = 0; level < ascent.count; level++, operand = partial)
-        reduce_across(ascent.groups[level], composer->schedule->algorithm, operand, partial, bytes);
+        reduce_across(ascent.groups[level], composer->selection->algorithm, operand, partial,
+                      bytes);
 }
 
 /* A barrier is an allreduce of nothing. */
 void compose_allreduce(struct composer *composer)
 {
     struct builder *builder = &composer->builder;
-    enum algorithm algorithm = composer->schedule->algorithm;
+    enum algorithm algorithm = composer->selection->algorithm;
     size_t bytes = composer->fragment->bytes;
     if (builder->tree->nodes == 1) {
         sm_allreduce(builder, bytes);
@@ -221,9 +222,9 @@ void compose_in_order(struct composer *composer)
 
     sm_gather(builder, (struct piece){span_in(), bytes}, operands.area, &composer->lineup);
     if (leads) {
-        struct ptp_group nodes = ptp_nodes(builder, composer->schedule->radix);
+        struct ptp_group nodes = ptp_nodes(builder, composer->selection->radix);
         if (family == FAMILY_REDUCE)
-            ptp_gather(&nodes, tree_of(composer->schedule->algorithm), &operands);
+            ptp_gather(&nodes, tree_of(composer->selection->algorithm), &operands);
         else
             ptp_allgather(&nodes, &operands, false);
     }

@@ -1,6 +1,6 @@
 /* The built-in rules. They are read as a tuning file's are: the first that matches wins, and what
  * it leaves open comes from the next. One that does not fit the buffers is passed over. */
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 
 enum { K = 1024, M = K * K };
 

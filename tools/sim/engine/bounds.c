@@ -18,7 +18,7 @@ static void require(const struct walk *walk, bool condition, const char *otherwi
 
 static bool is_peer(const struct walk *walk, int peer, bool on_node)
 {
-    const struct sbgp_tree *tree = walk->run->result->schedule.tree;
+    const struct sbgp_tree *tree = walk->run->result->selection.tree;
     if (peer < 0 || peer >= tree->ranks || peer == walk->rank)
         return false;
     return on_node ==

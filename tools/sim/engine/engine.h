@@ -9,7 +9,7 @@
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
-#include "ml/plan/schedule.h"
+#include "ml/plan/selection.h"
 
 enum { SIM_LEVELS = 8, SIM_LARGEST_NODE = 4096 };
 
@@ -61,7 +61,7 @@ struct sim_load {
 };
 
 struct sim_result {
-    struct schedule schedule;
+    struct selection selection;
     int fragments;
     size_t unacknowledged;
     double seconds; /* until the last rank is done, if all start at once */

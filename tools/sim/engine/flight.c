@@ -21,16 +21,16 @@ static void check_memory(struct run *run)
 static const struct fragment *planned_as(struct run *run, const struct fragment *fragment)
 {
     struct fragment *first = &run->first_of_kind[fragment->last][fragment->acknowledged];
-    if (first->count == 0 || !schedule_repeats(&run->result->schedule))
+    if (first->count == 0 || !selection_repeats(&run->result->selection))
         *first = *fragment;
     return first;
 }
 
 static void plan_rank(struct run *run, const struct flight *flight, int rank, struct plan *plan)
 {
-    struct schedule schedule = run->result->schedule;
-    schedule.shape = shape_to_plan(shape_on(run, rank));
-    run->status = schedule_plan(&schedule, planned_as(run, &flight->fragment), rank, plan);
+    struct selection selection = run->result->selection;
+    selection.shape = shape_to_plan(shape_on(run, rank));
+    run->status = selection_plan(&selection, planned_as(run, &flight->fragment), rank, plan);
     if (run->status != STRATA_OK)
         return;
     if (run->call->tamper)
@@ -43,7 +43,7 @@ static void plan_rank(struct run *run, const struct flight *flight, int rank, st
 static void plan_node(struct run *run, struct flight *flight, const struct sbgp_group *node,
                       struct plan *plans)
 {
-    const int *ranks = &run->result->schedule.tree->rank_at[node->first];
+    const int *ranks = &run->result->selection.tree->rank_at[node->first];
     for (int i = 0; i < node->size && run->status == STRATA_OK; i++)
         plan_rank(run, flight, ranks[i], &plans[i]);
     if (run->status == STRATA_OK)
@@ -61,11 +61,11 @@ static void plan_node(struct run *run, struct flight *flight, const struct sbgp_
 struct flight *flight_open(struct run *run)
 {
     struct sim_result *result = run->result;
-    const struct sbgp_tree *tree = result->schedule.tree;
+    const struct sbgp_tree *tree = result->selection.tree;
     if (run->status != STRATA_OK ||
-        !schedule_next(&result->schedule, &run->latest, &result->unacknowledged))
+        !selection_next(&result->selection, &run->latest, &result->unacknowledged))
         return NULL;
-    if (run->latest.slot_bytes > result->schedule.bank_bytes)
+    if (run->latest.slot_bytes > result->selection.bank_bytes)
         flaw(run, 0, "fragment %d needs slots of %zu bytes, which is more than a bank",
              result->fragments, run->latest.slot_bytes);
 

@@ -45,7 +45,7 @@ struct node {
 
 static int member_of(const struct node *node, int rank)
 {
-    return node->run->result->schedule.tree->position_of[rank] - node->group->first;
+    return node->run->result->selection.tree->position_of[rank] - node->group->first;
 }
 
 static void remember(struct accesses *list, const struct access *access)
@@ -266,7 +266,7 @@ void check_races(struct run *run, const struct fragment *fragment, const struct 
     for (size_t i = 0; i < size; i++) {
         node.members[i] =
             (struct member){.plan = &plans[i],
-                            .rank = run->result->schedule.tree->rank_at[group->first + (int)i],
+                            .rank = run->result->selection.tree->rank_at[group->first + (int)i],
                             .clock = clocks + i * size,
                             .peers = peers + i * size};
         for (int k = 0; k < plans[i].reader_count; k++)

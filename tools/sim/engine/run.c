@@ -183,7 +183,7 @@ static void start_fragment(struct run *run, int rank, int lane, double time)
     cursor->lane = lane;
     cursor->since = cursor->past.time = time;
     if (shape_on(run, rank)->family == FAMILY_BARRIER)
-        past_enter(&cursor->past, run->result->schedule.tree->position_of[rank]);
+        past_enter(&cursor->past, run->result->selection.tree->position_of[rank]);
     queue_push(run->ready, cursor);
 }
 
@@ -252,16 +252,16 @@ static void report_deadlock(struct run *run, const struct flight *flight)
 /* What only one rank knows of a call must not change the path that it takes. */
 static void check_agreement(struct run *run)
 {
-    const struct schedule *first = &run->result->schedule;
+    const struct selection *first = &run->result->selection;
     for (int rank = 1; run->call->by_rank && rank < run->ranks; rank++) {
-        struct schedule own;
+        struct selection own;
         struct shape shape = shape_to_plan(shape_on(run, rank));
-        if (schedule_make(run->call->topology, &shape, &own) != STRATA_OK ||
+        if (selection_make(run->call->topology, &shape, &own) != STRATA_OK ||
             own.tree != first->tree || own.algorithm != first->algorithm ||
             own.radix != first->radix || own.piece_bytes != first->piece_bytes ||
             own.window != first->window || own.slot_copies != first->slot_copies ||
             own.lineup_bytes != first->lineup_bytes)
-            flaw(run, rank, "chooses another schedule than rank 0");
+            flaw(run, rank, "chooses another selection than rank 0");
     }
 }
 
@@ -286,10 +286,10 @@ strata_status sim_run(const struct sim_call *call, struct sim_result *result)
     size_t ranks = (size_t)call->topology->ranks;
     *result = (struct sim_result){.unacknowledged = call->unacknowledged};
     struct shape shape = shape_to_plan(&call->shapes[0]);
-    TRY(schedule_make(call->topology, &shape, &result->schedule));
-    if (result->schedule.tree->largest_node > SIM_LARGEST_NODE)
+    TRY(selection_make(call->topology, &shape, &result->selection));
+    if (result->selection.tree->largest_node > SIM_LARGEST_NODE)
         return FAIL(STRATA_ERR_ARGUMENT, "a simulated node may have at most %d ranks, not %d",
-                    SIM_LARGEST_NODE, result->schedule.tree->largest_node);
+                    SIM_LARGEST_NODE, result->selection.tree->largest_node);
     result->loads = allocate(ranks, sizeof *result->loads);
     struct queue ready = {0};
     struct run run = {.call = call,

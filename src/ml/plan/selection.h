@@ -1,19 +1,19 @@
 /* From a call's shape to its plans: choosing the algorithm, cutting the call into fragments, and
  * planning each one. Everything here is pure, and but for the plans the same on every rank.
  *
- *     schedule_make(&topology, &shape, &schedule);
+ *     selection_make(&topology, &shape, &selection);
  *     struct fragment fragment = {0};
- *     while (schedule_next(&schedule, &fragment, &unacknowledged))
- *         schedule_plan(&schedule, &fragment, rank, &plan);
+ *     while (selection_next(&selection, &fragment, &unacknowledged))
+ *         selection_plan(&selection, &fragment, rank, &plan);
  */
-#ifndef ML_PLAN_SCHEDULE_H
-#define ML_PLAN_SCHEDULE_H
+#ifndef ML_PLAN_SELECTION_H
+#define ML_PLAN_SELECTION_H
 
 #include "bcol/plan.h"
 #include "ml/plan/shape.h"
 #include "ml/plan/topology.h"
 
-struct schedule {
+struct selection {
     struct shape shape;
     const struct sbgp_tree *tree;
     enum algorithm algorithm;
@@ -47,24 +47,24 @@ struct fragment {
 };
 
 /* STRATA_ERR_UNSUPPORTED if no algorithm, or the forced one, can serve the call. */
-strata_status schedule_make(struct topology *topology, const struct shape *shape,
-                            struct schedule *schedule);
+strata_status selection_make(struct topology *topology, const struct shape *shape,
+                             struct selection *selection);
 
-/* Succeeds only if schedule_make will, whatever the shape's bytes and root turn out to be. */
-strata_status schedule_check(struct topology *topology, const struct shape *shape);
+/* Succeeds only if selection_make will, whatever the shape's bytes and root turn out to be. */
+strata_status selection_check(struct topology *topology, const struct shape *shape);
 
 /* Moves on from a zeroed fragment, and returns false after the last. `unacknowledged` is the team's
  * network credit, which starts at 0 and carries over from call to call. */
-bool schedule_next(const struct schedule *schedule, struct fragment *fragment,
-                   size_t *unacknowledged);
+bool selection_next(const struct selection *selection, struct fragment *fragment,
+                    size_t *unacknowledged);
 
-strata_status schedule_plan(const struct schedule *schedule, const struct fragment *fragment,
-                            int rank, struct plan *plan);
+strata_status selection_plan(const struct selection *selection, const struct fragment *fragment,
+                             int rank, struct plan *plan);
 
 /* Whether plans differ only between the last fragment and the rest, and by `acknowledged`. */
-static inline bool schedule_repeats(const struct schedule *schedule)
+static inline bool selection_repeats(const struct selection *selection)
 {
-    return !schedule->shape.uneven && schedule->window == schedule->tree->ranks;
+    return !selection->shape.uneven && selection->window == selection->tree->ranks;
 }
 
 /* The rules that apply after a tuning file's. Only they may be for every family. */
