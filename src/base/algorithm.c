@@ -6,36 +6,6 @@
 
 #include <string.h>
 
-static const struct word collectives[] = {
-    {"barrier", STRATA_BARRIER},
-    {"broadcast", STRATA_BROADCAST},
-    {"reduce", STRATA_REDUCE},
-    {"allreduce", STRATA_ALLREDUCE},
-    {"scan", STRATA_SCAN},
-    {"exscan", STRATA_EXSCAN},
-    {"gather", STRATA_GATHER},
-    {"gatherv", STRATA_GATHERV},
-    {"scatter", STRATA_SCATTER},
-    {"scatterv", STRATA_SCATTERV},
-    {"allgather", STRATA_ALLGATHER},
-    {"allgatherv", STRATA_ALLGATHERV},
-    {"collect", STRATA_COLLECT},
-    {"alltoall", STRATA_ALLTOALL},
-    {"alltoallv", STRATA_ALLTOALLV},
-    {"reduce_scatter", STRATA_REDUCE_SCATTER},
-    {"reduce_scatterv", STRATA_REDUCE_SCATTERV},
-    {"bcast", STRATA_BROADCAST},
-};
-
-/* Each family's collectives follow the one it is named after. */
-static const strata_collective first_in_family[FAMILIES] = {
-    [FAMILY_BARRIER] = STRATA_BARRIER,   [FAMILY_BROADCAST] = STRATA_BROADCAST,
-    [FAMILY_REDUCE] = STRATA_REDUCE,     [FAMILY_ALLREDUCE] = STRATA_ALLREDUCE,
-    [FAMILY_SCAN] = STRATA_SCAN,         [FAMILY_GATHER] = STRATA_GATHER,
-    [FAMILY_SCATTER] = STRATA_SCATTER,   [FAMILY_ALLGATHER] = STRATA_ALLGATHER,
-    [FAMILY_ALLTOALL] = STRATA_ALLTOALL, [FAMILY_REDUCE_SCATTER] = STRATA_REDUCE_SCATTER,
-};
-
 /* In the order of the enumeration, and then other spellings. */
 static const struct word algorithms[] = {
     {"auto", ALGORITHM_AUTO},
@@ -70,23 +40,6 @@ static const unsigned offered_by[ALGORITHMS] = {
     [ALGORITHM_PAIRWISE] = IN(ALLTOALL),
 };
 
-const char *strata_collective_name(strata_collective collective)
-{
-    return text_name_of(collectives, COUNT_OF(collectives), (int)collective);
-}
-
-enum family family_of(strata_collective collective)
-{
-    int family = FAMILIES - 1;
-    while (family > 0 && first_in_family[family] > collective)
-        family--;
-    return (enum family)family;
-}
-
-strata_collective family_collective(enum family family) { return first_in_family[family]; }
-
-const char *family_name(enum family family) { return collectives[first_in_family[family]].name; }
-
 const char *algorithm_name(enum algorithm algorithm) { return algorithms[algorithm].name; }
 
 bool algorithm_has_radix(enum algorithm algorithm)
@@ -99,22 +52,6 @@ bool algorithm_has_radix(enum algorithm algorithm)
 bool family_offers(enum family family, enum algorithm algorithm)
 {
     return offered_by[algorithm] >> family & 1;
-}
-
-strata_status collective_parse(const char *text, strata_collective *collective)
-{
-    int value;
-    TRY(text_choose(text, "collective", collectives, COUNT_OF(collectives), &value));
-    *collective = (strata_collective)value;
-    return STRATA_OK;
-}
-
-strata_status family_parse(const char *text, enum family *family)
-{
-    strata_collective collective;
-    TRY(collective_parse(text, &collective));
-    *family = family_of(collective);
-    return STRATA_OK;
 }
 
 strata_status radix_parse(const char *text, int *radix)

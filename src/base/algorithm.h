@@ -2,23 +2,7 @@
 #ifndef BASE_ALGORITHM_H
 #define BASE_ALGORITHM_H
 
-#include <strata.h>
-
-/* Collectives that share their algorithms: gatherv is a gather, exscan a scan, collect an
- * allgather. */
-enum family {
-    FAMILY_BARRIER,
-    FAMILY_BROADCAST,
-    FAMILY_REDUCE,
-    FAMILY_ALLREDUCE,
-    FAMILY_SCAN,
-    FAMILY_GATHER,
-    FAMILY_SCATTER,
-    FAMILY_ALLGATHER,
-    FAMILY_ALLTOALL,
-    FAMILY_REDUCE_SCATTER,
-    FAMILIES
-};
+#include "base/collective.h"
 
 /* DIRECT goes from rank to rank in one round. Every other algorithm composes the levels, and is
  * named after what it does between nodes. */
@@ -46,17 +30,9 @@ struct algorithm_choice {
     int radix;
 };
 
-enum family family_of(strata_collective collective);
-strata_collective family_collective(enum family family); /* the one that it is named after */
-const char *family_name(enum family family);
 const char *algorithm_name(enum algorithm algorithm);
 bool algorithm_has_radix(enum algorithm algorithm); /* the others ignore one */
 bool family_offers(enum family family, enum algorithm algorithm);
-
-strata_status collective_parse(const char *text, strata_collective *collective);
-
-/* Takes the name of any collective in the family. */
-strata_status family_parse(const char *text, enum family *family);
 
 strata_status radix_parse(const char *text, int *radix);
 

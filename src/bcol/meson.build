@@ -1,4 +1,5 @@
 core_sources += files(
+  '../base/collective.c',
   'basesmuma/export.c',
   'basesmuma/fan.c',
   'basesmuma/gather.c',

@@ -75,7 +75,7 @@ static void add_collectives(const char *name, struct options *options)
         if (options->collective_count == MOST_COLLECTIVES)
             die(EXIT_USAGE, "at most %d collectives can be named", MOST_COLLECTIVES);
         options->collectives[options->collective_count++] = collective;
-    } while (all && strata_collective_name(++collective));
+    } while (all && ++collective <= STRATA_REDUCE_SCATTERV);
 }
 
 static void check_numbers(const struct options *options)
