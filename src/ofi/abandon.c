@@ -48,7 +48,7 @@ bool ofi_failed_by_closing(const struct ofi_transfer *transfer)
 static bool is_receiving(const struct peer *peer)
 {
     const struct ofi_transfer *each = TAILQ_FIRST(&peer->posted);
-    while (each && each->sends)
+    while (each && (each->sends || !each->bytes))
         each = TAILQ_NEXT(each, link);
     return each != NULL;
 }
@@ -116,12 +116,24 @@ static void abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer
     }
 }
 
-void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since)
+void ofi_cancel(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since)
 {
     endpoint_lock(endpoint);
     if (ofi_state(transfer) == OFI_PENDING) {
         abandon(endpoint, transfer, since);
         tcp_doubt_all(endpoint);
+    }
+    endpoint_unlock(endpoint);
+}
+
+void ofi_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
+{
+    endpoint_lock(endpoint);
+    if (ofi_state(transfer) == OFI_PENDING) {
+        if (parcel_disown(endpoint->peers[transfer->peer], transfer))
+            transfer_end(endpoint, transfer, ERROR_ABANDONED);
+        else
+            abandon(endpoint, transfer, seconds_now());
     }
     endpoint_unlock(endpoint);
 }

@@ -117,8 +117,8 @@ static strata_status open_on(const struct ofi_options *options, const struct int
     struct provider *provider = &endpoint->provider;
     TRY(provider_choose(options->settings, interface, allow_rdma, provider));
     *rdma = !provider->over_ip;
-    endpoint->tag_mask = UINT64_MAX >> (64 - provider->tag_bits + provider->tcp);
-    endpoint->more_bit = provider->tcp ? endpoint->tag_mask + 1 : 0;
+    endpoint->tag_mask = UINT64_MAX >> (64 - provider->tag_bits + 1);
+    endpoint->more_bit = endpoint->tag_mask + 1;
     endpoint->bounce_limit = options->settings->bounce_limit;
     *card = (struct card){.salt = random_word(),
                           .tag_bits = (uint8_t)provider->tag_bits,

@@ -19,7 +19,13 @@ struct card {
 };
 
 /* Failures of our own, beside libfabric's positive codes. */
-enum { ERROR_WRONG_LENGTH = -1, ERROR_ABANDONED = -2, ERROR_LOST = -3, ERROR_CLOSED = -4 };
+enum {
+    ERROR_WRONG_LENGTH = -1,
+    ERROR_ABANDONED = -2,
+    ERROR_LOST = -3,
+    ERROR_CLOSED = -4,
+    ERROR_NEVER_SENT = -5
+};
 
 TAILQ_HEAD(transfers, ofi_transfer);
 
@@ -29,6 +35,7 @@ enum { RECEIVES, SENDS }; /* as a transfer's `sends` says */
 struct connection {
     bool met;       /* a greeting has passed, either way */
     bool confirmed; /* we have heard from the peer since the connection was last in doubt */
+    bool doubted;   /* ever, at either end */
     double ask_at, ask_pause;    /* for the next greeting, while it is not confirmed */
     int socket;                  /* -1 until it is found */
     union ip_address far;        /* its other end */
@@ -55,7 +62,7 @@ struct greeting {
     uint64_t salt;
     int32_t rank;
     uint16_t port; /* as in a socket address; 0 says nothing */
-    uint16_t wants_answer;
+    uint8_t wants_answer, doubted;
 };
 
 struct ofi_endpoint {
@@ -65,7 +72,7 @@ struct ofi_endpoint {
     struct peer **peers; /* by rank */
     int rank, ranks;
     uint64_t tag_mask;
-    uint64_t more_bit; /* in the tag of each piece but a message's last; 0 off TCP */
+    uint64_t more_bit; /* in the tag of each piece but a message's last */
     size_t bounce_limit;
     uint64_t ended;  /* counts the caller's transfers */
     uint64_t pieces; /* counts those received that were not a message's last */

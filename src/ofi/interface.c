@@ -13,7 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(struct survey) == sizeof(struct ofi_survey), "a survey fills its bytes");
+_Static_assert(sizeof(struct survey) == sizeof(struct ofi_interface_list),
+               "a survey fills its bytes");
 
 static bool same_address(const struct attachment *a, const struct attachment *b)
 {
@@ -125,7 +126,7 @@ static uint64_t name_stack(void)
     return hash_bytes(space.st_ino, boot, (size_t)bytes) | 1;
 }
 
-void ofi_survey(const struct settings *settings, struct ofi_survey *mine)
+void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_list *mine)
 {
     struct survey survey = {.stack = name_stack()};
     struct ifaddrs *entries = NULL;
@@ -161,7 +162,7 @@ void interface_list(char *text, size_t capacity)
 static struct survey survey_of(const struct ofi_options *options, int rank)
 {
     struct survey survey;
-    memcpy(&survey, &options->surveys[rank], sizeof survey);
+    memcpy(&survey, &options->interface_lists[rank], sizeof survey);
     return survey;
 }
 

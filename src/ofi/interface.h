@@ -15,7 +15,7 @@ struct attachment {
 
 enum { SURVEY_ATTACHMENTS = 6 };
 
-/* What struct ofi_survey holds. */
+/* What struct ofi_interface_list holds. */
 struct survey {
     uint64_t stack;                             /* names the network namespace; 0 if unknown */
     struct attachment best[SURVEY_ATTACHMENTS]; /* best first; a family of 0 ends the list */

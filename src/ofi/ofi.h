@@ -17,7 +17,7 @@ struct ofi_endpoint;
 
 /* What a rank can tell of its network without libfabric, so that all can choose alike. Ranks
  * exchange it, as they do addresses: neither holds a pointer or an uninitialised byte. */
-struct ofi_survey {
+struct ofi_interface_list {
     unsigned char bytes[128];
 };
 
@@ -28,12 +28,14 @@ struct ofi_address {
 struct ofi_options {
     const struct settings *settings;
     int rank, ranks;
-    const struct ofi_survey *surveys; /* by rank */
-    bool one_host;                    /* the nodes are virtual: stay on loopback */
-    bool threads;                     /* several threads will call at once */
+    union {
+        const struct ofi_interface_list *interface_lists, *surveys; /* by rank */
+    };
+    bool one_host; /* the nodes are virtual: stay on loopback */
+    bool threads;  /* several threads will call at once */
 };
 
-void ofi_survey(const struct settings *settings, struct ofi_survey *mine);
+void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_list *mine);
 
 strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
                        struct ofi_address *mine);
@@ -67,6 +69,7 @@ struct ofi_transfer {
     bool sends;
     /* The rest is private. */
     bool posted;
+    bool at_most;
     bool in_parcel; /* it and its buffer are the endpoint's own */
     bool assured;   /* it is done only on the peer's word */
     bool oversized; /* the kernel may not have room for it */
@@ -87,28 +90,45 @@ void ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int 
 void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
                  uint64_t tag, void *data, size_t bytes);
 
+/* As ofi_receive, but a shorter message will do. */
+void ofi_receive_at_most(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
+                         uint64_t tag, void *data, size_t bytes);
+
+/* The length of the message, once its receive is done. */
+static inline size_t ofi_received(const struct ofi_transfer *transfer) { return transfer->moved; }
+
 /* As ofi_send, for a small message that must fail here if a broken connection loses it. */
 void ofi_send_assured(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
                       uint64_t tag, const void *data, size_t bytes);
 
-/* Follows up a send that is done, and that its peer still awaits. If a broken connection has lost
- * the message, this fails the receive; otherwise it has no effect. */
-void ofi_send_tracer(struct ofi_endpoint *endpoint, int peer, uint64_t tag);
+/* For a message that the peer still awaits, and whose send is done or will never start. If the
+ * message is on its way, this has no effect. Otherwise it fails the peer's receive. */
+void ofi_send_loss_probe(struct ofi_endpoint *endpoint, int peer, uint64_t tag);
 
 static inline enum ofi_state ofi_state(const struct ofi_transfer *transfer)
 {
     return (enum ofi_state)atomic_load_explicit(&transfer->state, memory_order_acquire);
 }
 
+enum ofi_failure_kind {
+    OFI_OTHER_FAILURE,
+    OFI_WRONG_LENGTH, /* the message is too long, or ofi_receive got a shorter one */
+    OFI_NEVER_SENT    /* a loss probe came in its place, over a connection that has lost nothing */
+};
+
+enum ofi_failure_kind ofi_failure_kind(const struct ofi_transfer *transfer);
+
 /* Why a transfer failed, as a phrase. */
 const char *ofi_failure(const struct ofi_transfer *transfer);
 
-/* Whether it failed because ofi_abandon had to close the endpoint. */
+/* Whether it failed because ofi_cancel had to close the endpoint. */
 bool ofi_failed_by_closing(const struct ofi_transfer *transfer);
 
 /* Polls once, and says whether any transfer ended. Polling alone gets every matched pair through,
  * whatever messages that nobody has asked for yet lie before it on the wire. */
 bool ofi_progress(struct ofi_endpoint *endpoint);
+
+#define ofi_cancel ofi_abandon /* the symbol, until its last user has moved */
 
 /* Ends a pending transfer, whatever its peer does: afterwards neither it nor its buffer is touched.
  * That takes no time and harms no other transfer, unless the provider will not let go:
@@ -117,6 +137,20 @@ bool ofi_progress(struct ofi_endpoint *endpoint);
  * - Off TCP, of a message above the bounce limit. That costs the endpoint.
  *
  * It waits for those until about a second after `since`, on the clock of seconds_now. */
-void ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since);
+void ofi_cancel(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since);
+
+/* Ends a pending receive of no bytes at once, at no cost to any connection. The caller may then
+ * free the transfer, and the endpoint drops the message when it comes. */
+void ofi_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
+
+/* Former names, until their last users have moved. */
+
+#define ofi_send_tracer ofi_send_loss_probe
+#define ofi_survey ofi_interface_list
+static inline void ofi_interface_list(const struct settings *settings,
+                                      struct ofi_interface_list *mine)
+{
+    ofi_list_interfaces(settings, mine);
+}
 
 #endif

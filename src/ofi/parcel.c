@@ -21,6 +21,7 @@ bool parcel_start(struct ofi_endpoint *endpoint, struct peer *peer,
     parcel->transfer = (struct ofi_transfer){.peer = peer->rank,
                                              .sends = model->sends,
                                              .in_parcel = true,
+                                             .at_most = owner != NULL,
                                              .assured = model->assured,
                                              .wire_tag = model->wire_tag,
                                              .data = parcel->data,
@@ -40,12 +41,12 @@ static void deliver(struct ofi_endpoint *endpoint, struct peer *peer, struct par
     TAILQ_REMOVE(&peer->parcels, parcel, link);
     if (owner->sends || carrier->error) {
         transfer_end(endpoint, owner, carrier->error);
-    } else if (carrier->bytes > owner->bytes - owner->moved) {
+    } else if (carrier->moved > owner->bytes - owner->moved) {
         transfer_end(endpoint, owner, ERROR_WRONG_LENGTH);
     } else {
-        if (carrier->bytes)
-            memcpy(owner->data + owner->moved, parcel->data, carrier->bytes);
-        transfer_received(endpoint, peer, owner, carrier->bytes, carrier->wire_tag);
+        if (carrier->moved)
+            memcpy(owner->data + owner->moved, parcel->data, carrier->moved);
+        transfer_received(endpoint, peer, owner, carrier->moved, carrier->wire_tag);
     }
     free(parcel);
 }
@@ -53,7 +54,8 @@ static void deliver(struct ofi_endpoint *endpoint, struct peer *peer, struct par
 bool parcel_claim(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *receive)
 {
     struct parcel *parcel = TAILQ_FIRST(&peer->parcels);
-    while (parcel && (parcel->owner || parcel->transfer.sends || parcel->transfer.error ||
+    while (parcel && (parcel->owner || parcel->transfer.sends || parcel->transfer.at_most ||
+                      parcel->transfer.error ||
                       (parcel->transfer.wire_tag & endpoint->tag_mask) != receive->wire_tag))
         parcel = TAILQ_NEXT(parcel, link);
     if (!parcel)
@@ -69,8 +71,8 @@ void parcel_ended(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
     struct parcel *parcel = (struct parcel *)transfer;
     struct peer *peer = endpoint->peers[transfer->peer];
     bool is_tracer = transfer->bytes == 0 && (transfer->wire_tag & endpoint->more_bit);
-    bool awaits_owner =
-        endpoint->provider.tcp && !transfer->sends && !transfer->error && !is_tracer;
+    bool awaits_owner = endpoint->provider.tcp && !transfer->sends && !transfer->error &&
+                        !is_tracer && !transfer->at_most;
     if (parcel->owner) {
         deliver(endpoint, peer, parcel);
     } else if (!awaits_owner) {

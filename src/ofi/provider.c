@@ -201,10 +201,10 @@ strata_status provider_choose(const struct settings *settings, const struct inte
 
 strata_status ofi_preview(const struct settings *settings, char *text, size_t capacity)
 {
-    struct ofi_survey mine;
-    ofi_survey(settings, &mine);
+    struct ofi_interface_list mine;
+    ofi_list_interfaces(settings, &mine);
     memset(mine.bytes + offsetof(struct survey, stack), 0, sizeof(uint64_t));
-    struct ofi_options options = {.settings = settings, .ranks = 1, .surveys = &mine};
+    struct ofi_options options = {.settings = settings, .ranks = 1, .interface_lists = &mine};
     struct interface interface;
     interface_choose(&options, interface_probe, &interface);
     if (!interface.named)

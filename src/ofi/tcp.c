@@ -41,7 +41,8 @@ void tcp_listen(struct ofi_endpoint *endpoint)
 
 static int inject(struct ofi_endpoint *endpoint, const struct peer *peer, in_port_t port, bool asks)
 {
-    struct greeting greeting = {endpoint->cards[peer->rank].salt, endpoint->rank, port, asks};
+    struct greeting greeting = {endpoint->cards[peer->rank].salt, endpoint->rank, port, asks,
+                                peer->connection.doubted};
     return (int)-fi_inject(endpoint->ep, &greeting, sizeof greeting, peer->address);
 }
 
@@ -68,6 +69,7 @@ void tcp_greeted(struct ofi_endpoint *endpoint, bool intact)
         return;
     struct peer *peer = endpoint->peers[greeting.rank];
     struct connection *connection = &peer->connection;
+    connection->doubted |= greeting.doubted;
     if (greeting.wants_answer)
         greet(endpoint, peer, false); /* if this fails, the peer asks again */
     if (greeting.port)
@@ -90,6 +92,7 @@ void tcp_check_reachable(struct ofi_endpoint *endpoint, struct peer *peer)
 
 static void doubt(struct connection *connection)
 {
+    connection->doubted |= connection->confirmed;
     connection->confirmed = false;
     connection->ask_at = connection->ask_pause = 0;
 }

@@ -26,6 +26,16 @@ void transfer_end(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, 
         parcel_ended(endpoint, transfer);
 }
 
+enum ofi_failure_kind ofi_failure_kind(const struct ofi_transfer *transfer)
+{
+    switch (transfer->error) {
+    case FI_ETRUNC:
+    case ERROR_WRONG_LENGTH: return OFI_WRONG_LENGTH;
+    case ERROR_NEVER_SENT: return OFI_NEVER_SENT;
+    default: return OFI_OTHER_FAILURE;
+    }
+}
+
 const char *ofi_failure(const struct ofi_transfer *transfer)
 {
     switch (transfer->error) {
@@ -35,6 +45,7 @@ const char *ofi_failure(const struct ofi_transfer *transfer)
     case ERROR_ABANDONED: return "it was abandoned";
     case FI_ECANCELED:
     case ERROR_LOST: return "the message was lost when the connection broke";
+    case ERROR_NEVER_SENT: return "the message was never sent";
     case ERROR_CLOSED:
         return "the endpoint was closed to end a failed call; STRATA_BOUNCE_LIMIT=4M avoids that";
     default: return libfabric.strerror(transfer->error);
@@ -73,7 +84,8 @@ static int post_piece(struct ofi_endpoint *endpoint, const struct peer *peer,
         .iov_count = 1,
         .addr = transfer->sends || endpoint->provider.tcp ? peer->address : FI_ADDR_UNSPEC,
         .tag = transfer->wire_tag | (more ? endpoint->more_bit : 0),
-        .ignore = transfer->sends || transfer->in_parcel ? 0 : endpoint->more_bit,
+        .ignore =
+            transfer->sends || (transfer->in_parcel && !transfer->at_most) ? 0 : endpoint->more_bit,
         .context = transfer->context};
     /* fi_tinject is no use: it gives no sign of when the message has left the provider's queue. */
     return (int)-(transfer->sends ? fi_tsendmsg(endpoint->ep, &message, FI_COMPLETION | flags)
@@ -178,11 +190,11 @@ static int find_peer(struct ofi_endpoint *endpoint, int rank)
 static void start_whole(struct ofi_endpoint *endpoint, struct peer *peer,
                         struct ofi_transfer *transfer)
 {
-    bool bounces =
-        transfer->assured || (!endpoint->provider.tcp && transfer->bytes <= endpoint->bounce_limit);
-    if (bounces && parcel_start(endpoint, peer, transfer, transfer))
+    bool bounces = transfer->assured || (!transfer->sends && !transfer->bytes) ||
+                   (!endpoint->provider.tcp && transfer->bytes <= endpoint->bounce_limit);
+    if (!transfer->sends && endpoint->provider.tcp && parcel_claim(endpoint, peer, transfer))
         return;
-    if (transfer->sends || !parcel_claim(endpoint, peer, transfer))
+    if (!bounces || !parcel_start(endpoint, peer, transfer, transfer))
         transfer_start(endpoint, peer, transfer);
 }
 
@@ -211,6 +223,14 @@ void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, i
     begin(endpoint, transfer);
 }
 
+void ofi_receive_at_most(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
+                         uint64_t tag, void *data, size_t bytes)
+{
+    describe(endpoint, transfer, false, peer, tag, data, bytes);
+    transfer->at_most = true;
+    begin(endpoint, transfer);
+}
+
 void ofi_send_assured(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
                       uint64_t tag, const void *data, size_t bytes)
 {
@@ -220,14 +240,14 @@ void ofi_send_assured(struct ofi_endpoint *endpoint, struct ofi_transfer *transf
 }
 
 /* A tracer is an empty piece that promises more. It cannot overtake the message on a TCP stream.
- * Other providers need none, as their sends are done only once they have arrived. */
-void ofi_send_tracer(struct ofi_endpoint *endpoint, int peer, uint64_t tag)
+ * Other providers' sends are done only once they have arrived. */
+void ofi_send_loss_probe(struct ofi_endpoint *endpoint, int peer, uint64_t tag)
 {
     struct ofi_transfer tracer;
     describe(endpoint, &tracer, true, peer, tag, NULL, 0);
     tracer.wire_tag |= endpoint->more_bit;
     endpoint_lock(endpoint);
-    if (endpoint->provider.tcp && find_peer(endpoint, peer) == 0)
+    if (find_peer(endpoint, peer) == 0)
         parcel_start(endpoint, endpoint->peers[peer], &tracer, NULL);
     endpoint_unlock(endpoint);
 }
@@ -259,10 +279,13 @@ void transfer_received(struct ofi_endpoint *endpoint, struct peer *peer,
 {
     bool more = !receive->in_parcel && (wire_tag & endpoint->more_bit);
     receive->moved += bytes;
+    if (receive->in_parcel)
+        receive->wire_tag = wire_tag;
     endpoint->pieces += more;
     if (more && bytes == 0)
-        transfer_end(endpoint, receive, ERROR_LOST);
-    else if (more != (receive->moved < receive->bytes))
+        transfer_end(endpoint, receive, peer->connection.doubted ? ERROR_LOST : ERROR_NEVER_SENT);
+    else if (more ? receive->moved == receive->bytes
+                  : receive->moved < receive->bytes && !receive->at_most)
         transfer_end(endpoint, receive, ERROR_WRONG_LENGTH);
     else if (!more || receive->error)
         transfer_end(endpoint, receive, more ? receive->error : 0);

@@ -28,12 +28,12 @@ static struct settings *settings_for(const char *provider, const char *interface
 strata_status net_open_alone(const char *provider, const char *interface,
                              struct ofi_endpoint **endpoint, struct ofi_address *address)
 {
-    struct ofi_survey survey;
+    struct ofi_interface_list survey;
     struct ofi_options options = {.settings = settings_for(provider, interface),
                                   .ranks = 1,
-                                  .surveys = &survey,
+                                  .interface_lists = &survey,
                                   .one_host = true};
-    ofi_survey(options.settings, &survey);
+    ofi_list_interfaces(options.settings, &survey);
     return ofi_open(&options, endpoint, address);
 }
 
@@ -59,18 +59,18 @@ void net_read_arguments(int argc, char **argv)
 
 struct ofi_endpoint *net_open(const struct rank *self, bool threads)
 {
-    static struct ofi_survey surveys[JOB_MAX_RANKS];
+    static struct ofi_interface_list surveys[JOB_MAX_RANKS];
     static struct ofi_address addresses[JOB_MAX_RANKS];
     struct ofi_options options = {.settings = settings_for(net_provider, ""),
                                   .rank = self->rank,
                                   .ranks = self->ranks,
-                                  .surveys = surveys,
+                                  .interface_lists = surveys,
                                   .one_host = true,
                                   .threads = threads};
-    struct ofi_survey survey;
+    struct ofi_interface_list survey;
     struct ofi_address address;
     struct ofi_endpoint *endpoint = NULL;
-    ofi_survey(options.settings, &survey);
+    ofi_list_interfaces(options.settings, &survey);
     CHECK_EQUAL(self->host.allgather(&survey, surveys, sizeof survey, self->host.context), 0);
     CHECK_OK(ofi_open(&options, &endpoint, &address));
     CHECK_EQUAL(self->host.allgather(&address, addresses, sizeof address, self->host.context), 0);

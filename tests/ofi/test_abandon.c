@@ -17,7 +17,7 @@ enum { BIG = OFI_MAX_MESSAGE_BYTES, FLOOD = 12 /* so many BIG messages overfill 
 static void abandon(struct ofi_endpoint *endpoint, struct message *message)
 {
     check_doing("abandoning tag %#llx", (unsigned long long)message->tag);
-    ofi_abandon(endpoint, &message->transfer, seconds_now());
+    ofi_cancel(endpoint, &message->transfer, seconds_now());
     CHECK(ofi_state(&message->transfer) != OFI_PENDING);
     memset(message, 0xff, sizeof *message);
     free(message);
@@ -211,10 +211,10 @@ static void trace(struct rank *self)
     if (self->rank == 1) {
         net_finish(endpoint, net_send(endpoint, 0, 1, 8));
         for (int tag = 2; tag >= 0; tag--)
-            ofi_send_tracer(endpoint, 0, (uint64_t)tag);
+            ofi_send_loss_probe(endpoint, 0, (uint64_t)tag);
     } else {
         CHECK_EQUAL(net_wait(endpoint, lost), OFI_FAILED);
-        CHECK(strstr(ofi_failure(&lost->transfer), "was lost when the connection broke"));
+        CHECK_EQUAL(ofi_failure_kind(&lost->transfer), OFI_NEVER_SENT);
         free(lost);
         net_finish(endpoint, net_receive(endpoint, 1, 1, 8));
         CHECK(TAILQ_EMPTY(&endpoint->peers[1]->parcels));
@@ -222,12 +222,7 @@ static void trace(struct rank *self)
     net_close(self, endpoint);
 }
 
-TEST(a_tracer_fails_only_a_receive_whose_message_is_lost)
-{
-    if (!net_is_tcp)
-        skip();
-    RUN_NET(trace, .ranks = 2);
-}
+TEST(a_tracer_fails_only_a_receive_whose_message_is_lost) { RUN_NET(trace, .ranks = 2); }
 
 int main(int argc, char **argv)
 {

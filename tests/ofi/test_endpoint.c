@@ -120,7 +120,7 @@ TEST(the_preview_names_provider_interface_and_reasons)
 static void meet_a_stranger(struct rank *self)
 {
     static struct settings settings;
-    struct ofi_survey surveys[2] = {0};
+    struct ofi_interface_list surveys[2] = {0};
     struct ofi_address addresses[2];
     struct ofi_options options = {&settings, self->rank, 2, surveys, .one_host = true};
     CHECK_OK(ofi_open(&options, &endpoint, &address));

@@ -32,8 +32,10 @@ static void expect(const struct survey surveys[2], bool one_host, const char *fi
                    const char *second)
 {
     static const struct settings settings;
-    struct ofi_options options = {
-        .settings = &settings, .ranks = 2, .surveys = (const void *)surveys, .one_host = one_host};
+    struct ofi_options options = {.settings = &settings,
+                                  .ranks = 2,
+                                  .interface_lists = (const void *)surveys,
+                                  .one_host = one_host};
     for (; options.rank < 2; options.rank++) {
         struct interface chosen;
         char text[INET6_ADDRSTRLEN];

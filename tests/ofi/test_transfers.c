@@ -206,6 +206,27 @@ static void wrong_length(struct rank *self)
 TEST(a_short_message_fails) { RUN_NET(wrong_length, .ranks = 2, .context = &(size_t){99}); }
 TEST(a_long_message_fails) { RUN_NET(wrong_length, .ranks = 2, .context = &(size_t){101}); }
 
+static void receive_less(struct rank *self)
+{
+    static const size_t sizes[] = {0, 8, 20000, 300000};
+    static char room[300000];
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct ofi_transfer receive;
+        struct message *send = net_send(endpoint, !self->rank, i, sizes[i]);
+        ofi_receive_at_most(endpoint, &receive, !self->rank, i, room, i < 2 ? 100 : sizeof room);
+        while (ofi_state(&receive) == OFI_PENDING)
+            ofi_progress(endpoint);
+        CHECK_EQUAL(ofi_state(&receive), OFI_DONE);
+        CHECK_EQUAL(ofi_received(&receive), sizes[i]);
+        CHECK(memcmp(room, send->data, sizes[i]) == 0);
+        net_finish(endpoint, send);
+    }
+    net_close(self, endpoint);
+}
+
+TEST(a_receive_can_accept_a_shorter_message) { RUN_NET(receive_less, .ranks = 2); }
+
 /* The smallest buffer that Linux allows cuts these into hundreds of pieces. The second message is
  * asked for first, so the pieces of the first pass through parcels. */
 static void thin_pieces(struct rank *self)
@@ -285,6 +306,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(messages_outlive_their_senders_endpoint),
         cmocka_unit_test(a_short_message_fails),
         cmocka_unit_test(a_long_message_fails),
+        cmocka_unit_test(a_receive_can_accept_a_shorter_message),
         cmocka_unit_test(a_message_goes_in_pieces_that_fit_the_socket),
         cmocka_unit_test(threads_share_the_endpoint),
     };
