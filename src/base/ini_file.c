@@ -256,13 +256,14 @@ static strata_status drop_header(struct ini_file *file)
     for (size_t i = 0; i < file->count; i++) {
         struct ini_entry *entry = &file->entries[i];
         int key;
+        bool content = file->flat && entry->key && !text_same(entry->key, "version");
         if (!entry->key) {
             in_header = text_same(entry->value, file->kind);
-        } else if (in_header) {
+        } else if (in_header && !content) {
             TRY_AT(file->path, entry->line, text_choose(entry->key, "key", keys, 1, &key));
             found = true;
         }
-        if (in_header) {
+        if (in_header && !content) {
             drop_entry(entry);
         } else {
             struct ini_entry moved = *entry;
@@ -271,7 +272,7 @@ static strata_status drop_header(struct ini_file *file)
         }
     }
     file->count = kept;
-    if (!found)
+    if (!found && !file->flat)
         return FAIL_AT(file->path, kept ? file->entries[0].line : 1,
                        "a %s file starts with the lines '[%s]' and 'version = %d'", file->kind,
                        file->kind, INI_FILE_VERSION);

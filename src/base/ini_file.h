@@ -1,4 +1,5 @@
-/* A versioned INI file, read whole through inih: what the placement and tuning files share. */
+/* A versioned INI file, read whole through inih: what the placement, tuning and site files share.
+ */
 #ifndef BASE_INI_FILE_H
 #define BASE_INI_FILE_H
 
@@ -15,9 +16,10 @@ struct ini_entry {
 
 struct ini_file {
     const char *path; /* for messages */
-    const char *kind; /* "placement" or "tuning": the section that holds the version */
+    const char *kind; /* such as "tuning": the section that holds the version */
     size_t byte_limit;
-    struct ini_entry *entries; /* without that section; the first is a heading */
+    bool flat; /* that section holds the other keys too, and the version may be left out */
+    struct ini_entry *entries; /* without the header; unless flat, the first is a heading */
     size_t count;
 };
 

@@ -1,6 +1,9 @@
 #include "base/settings.h"
 
+#include "base/ini_file.h"
 #include "base/log.h"
+#include "base/setting_value.h"
+#include "base/site.h"
 #include "base/status.h"
 #include "base/util.h"
 
@@ -10,7 +13,9 @@
 
 #define PREFIX "STRATA_"
 
-enum { PREFIX_LENGTH = sizeof PREFIX - 1, NAME_BYTES = 64 };
+enum { PREFIX_LENGTH = sizeof PREFIX - 1, NAME_BYTES = 64, SITE_FILE_BYTES = 1 << 20 };
+
+enum source { FROM_DEFAULT, FROM_SITE_FILE, FROM_ENVIRONMENT, FROM_OPTION };
 
 _Static_assert(offsetof(struct settings, team) == 0, "an offset serves for both structures");
 
@@ -19,146 +24,25 @@ bool setting_is_per_team(const struct setting *setting)
     return setting->offset < sizeof(struct team_settings);
 }
 
-static uint64_t bit_of(const struct setting *setting)
+static size_t row_of(const struct setting *setting) { return (size_t)(setting - setting_at(0)); }
+
+static enum source source_of(const struct team_settings *team, const struct setting *setting)
 {
-    return UINT64_C(1) << (setting - setting_at(0));
+    size_t row = row_of(setting);
+    return team->sources[row / 4] >> row % 4 * 2 & 3;
+}
+
+static void set_source(struct team_settings *team, const struct setting *setting,
+                       enum source source)
+{
+    size_t row = row_of(setting);
+    team->sources[row / 4] ^= (uint8_t)((source_of(team, setting) ^ source) << row % 4 * 2);
 }
 
 const char *setting_source(const struct setting *setting, const struct team_settings *team)
 {
-    if (team->from_option & bit_of(setting))
-        return "option";
-    return team->from_environment & bit_of(setting) ? "environment" : "default";
-}
-
-/* ---- Values ------------------------------------------------------------------------------- */
-
-static bool may_be_auto(const struct setting *setting)
-{
-    return strcmp(setting->default_value, "auto") == 0;
-}
-
-static void append(char *text, size_t capacity, const char *separator, const char *word)
-{
-    size_t length = strlen(text);
-    snprintf(text + length, capacity - length, "%s%s", length ? separator : "", word);
-}
-
-void setting_describe_values(const struct setting *setting, char *text, size_t capacity)
-{
-    char least[TEXT_NUMBER_BYTES];
-    char most[TEXT_NUMBER_BYTES];
-    text[0] = '\0';
-    switch (setting->kind) {
-    case SETTING_COUNT:
-    case SETTING_SIZE:
-        snprintf(text, capacity, "%s%s to %s", may_be_auto(setting) ? "auto, or " : "",
-                 text_from_size(setting->least, least), text_from_size(setting->most, most));
-        if (setting->multiple)
-            append(text, capacity, ", a multiple of ", text_from_size(setting->multiple, most));
-        break;
-    case SETTING_SWITCH:
-    case SETTING_CHOICE:
-        for (size_t i = 0; i < setting->word_count; i++)
-            if (!text_name_of(setting->words, i, setting->words[i].value))
-                append(text, capacity, ", ", setting->words[i].name);
-        break;
-    case SETTING_ALGORITHM:
-        for (enum algorithm algorithm = 0; algorithm < ALGORITHMS; algorithm++)
-            if (family_offers(setting->family, algorithm))
-                append(text, capacity, ", ", algorithm_name(algorithm));
-        break;
-    case SETTING_DURATION: append(text, capacity, "", "a duration, or never"); break;
-    case SETTING_LIST: append(text, capacity, "", "a list"); break;
-    case SETTING_FORMULA:
-    case SETTING_TEXT: append(text, capacity, "", "text"); break;
-    }
-}
-
-static strata_status parse_number(const struct setting *setting, const char *text, void *value)
-{
-    size_t number = 0;
-    if (!may_be_auto(setting) || !text_same(text, "auto"))
-        TRY(setting->kind == SETTING_SIZE ? text_to_size(text, &number)
-                                          : text_to_count(text, &number));
-    bool in_range = number >= setting->least && number <= setting->most &&
-                    (!setting->multiple || number % setting->multiple == 0);
-    if (!in_range && !(number == 0 && may_be_auto(setting))) {
-        char range[SETTING_TEXT_BYTES];
-        setting_describe_values(setting, range, sizeof range);
-        return FAIL(STRATA_ERR_SETTING, "'%.60s' is out of range; it takes %s", text, range);
-    }
-    if (setting->kind == SETTING_SIZE)
-        *(size_t *)value = number;
-    else
-        *(int *)value = (int)number;
-    return STRATA_OK;
-}
-
-static strata_status parse_text(const struct setting *setting, char *text, char *value)
-{
-    if (strlen(text) >= setting->bytes)
-        return FAIL(STRATA_ERR_SETTING, "the value is longer than %zu bytes", setting->bytes - 1);
-    memset(value, 0, setting->bytes);
-    if (setting->kind == SETTING_LIST)
-        for (const char *word; (word = text_next(&text, ",; \t"));)
-            append(value, setting->bytes, ",", word);
-    else
-        append(value, setting->bytes, "", text);
-    if (setting->kind != SETTING_TEXT)
-        text_squeeze(value, setting->bytes, value);
-    return STRATA_OK;
-}
-
-/* An empty value is the default. */
-static strata_status parse_value(const struct setting *setting, const char *written, void *value)
-{
-    char copy[SETTING_PATH_BYTES + 1];
-    if (snprintf(copy, sizeof copy, "%s", written) >= (int)sizeof copy)
-        return FAIL(STRATA_ERR_SETTING, "the value is too long");
-    char *text = text_unquote(copy);
-    if (!*text)
-        text = memcpy(copy, setting->default_value, strlen(setting->default_value) + 1);
-
-    int choice;
-    switch (setting->kind) {
-    case SETTING_COUNT:
-    case SETTING_SIZE: return parse_number(setting, text, value);
-    case SETTING_DURATION: return text_to_seconds(text, value);
-    case SETTING_ALGORITHM: return algorithm_parse(text, setting->family, value);
-    case SETTING_CHOICE:
-        return text_choose(text, "value", setting->words, setting->word_count, value);
-    case SETTING_SWITCH:
-        TRY(text_choose(text, "value", setting->words, setting->word_count, &choice));
-        *(bool *)value = choice;
-        return STRATA_OK;
-    default: return parse_text(setting, text, value);
-    }
-}
-
-/* Returns either `buffer` or a text that lives as long as the settings. */
-static const char *value_text(const struct setting *setting, const struct settings *settings,
-                              const struct team_settings *team, char buffer[ALGORITHM_TEXT_BYTES])
-{
-    const void *base = team && setting_is_per_team(setting) ? (const void *)team : settings;
-    const void *value = (const char *)base + setting->offset;
-    switch (setting->kind) {
-    case SETTING_COUNT:
-        snprintf(buffer, ALGORITHM_TEXT_BYTES, "%d", *(const int *)value);
-        return buffer;
-    case SETTING_SIZE:
-        if (*(const size_t *)value == 0 && may_be_auto(setting))
-            return "auto";
-        return text_from_size(*(const size_t *)value, buffer);
-    case SETTING_DURATION: return text_from_seconds(*(const double *)value, buffer);
-    case SETTING_ALGORITHM:
-        return algorithm_format(*(const struct algorithm_choice *)value, buffer);
-    case SETTING_CHOICE:
-        return text_name_of(setting->words, setting->word_count, *(const int *)value);
-    case SETTING_SWITCH:
-        return text_name_of(setting->words, setting->word_count, *(const bool *)value);
-    default: return value;
-    }
+    static const char *const names[] = {"default", "site file", "environment", "option"};
+    return names[source_of(team, setting)];
 }
 
 /* ---- Names -------------------------------------------------------------------------------- */
@@ -245,18 +129,21 @@ strata_status setting_parse(const char *name, const char *text, void *value)
 {
     const struct setting *setting;
     TRY(find(name, &setting));
-    return parse_value(setting, text, value);
+    return value_parse(setting, text, value);
 }
 
 /* ---- Loading and showing ------------------------------------------------------------------ */
 
 /* `base` is a struct settings or, for a setting that a team can have, a struct team_settings. */
 static strata_status assign(void *base, const struct setting *setting, const char *value,
-                            const char *place)
+                            enum source source)
 {
-    if (parse_value(setting, value, (char *)base + setting->offset) == STRATA_OK)
-        return STRATA_OK;
-    return FAIL(STRATA_ERR_SETTING, "%s%s: %s", place, setting->name, strata_last_error());
+    static const char *const places[] = {"the default of ", "", PREFIX, "the option "};
+    if (value_parse(setting, value, (char *)base + setting->offset) != STRATA_OK)
+        return FAIL(STRATA_ERR_SETTING, "%s%s: %s", places[source], setting->name,
+                    strata_last_error());
+    set_source(base, setting, source);
+    return STRATA_OK;
 }
 
 static strata_status apply_overrides(void *base, const char *const *overrides, bool team_only)
@@ -271,36 +158,126 @@ static strata_status apply_overrides(void *base, const char *const *overrides, b
             return FAIL(STRATA_ERR_SETTING,
                         "%s holds for the whole process, so a team cannot have its own",
                         setting->name);
-        TRY(assign(base, setting, equals + 1, "the option "));
-        ((struct team_settings *)base)->from_option |= bit_of(setting);
+        TRY(assign(base, setting, equals + 1, FROM_OPTION));
     }
     return STRATA_OK;
 }
 
-static strata_status apply_environment(struct settings *settings)
+/* From here on, `only` is the one setting to read, or NULL for all. */
+
+static strata_status apply_environment(struct settings *settings, const struct setting *only)
 {
     for (char **variable = environ; variable && *variable; variable++) {
         const struct setting *setting = has_prefix(*variable) ? named_in(*variable) : NULL;
         const char *equals = setting ? strchr(*variable, '=') : NULL;
-        if (!equals || !equals[1])
+        if (!equals || !equals[1] || (only && setting != only))
             continue;
         /* Of several spellings the proper one wins, whatever the environment's order. */
         char proper[NAME_BYTES];
         snprintf(proper, sizeof proper, PREFIX "%s", setting->name);
         const char *value = getenv(proper);
-        TRY(assign(settings, setting, value && *value ? value : equals + 1, PREFIX));
-        settings->team.from_environment |= bit_of(setting);
+        TRY(assign(settings, setting, value && *value ? value : equals + 1, FROM_ENVIRONMENT));
     }
+    return STRATA_OK;
+}
+
+static strata_status apply_site_line(struct settings *settings, const struct ini_entry *entry)
+{
+    const struct setting *setting;
+    TRY(find(entry->key, &setting));
+    if (setting == named_in("SITE_FILE"))
+        return FAIL(STRATA_ERR_SETTING, "a site file cannot name another");
+    if (source_of(&settings->team, setting) == FROM_SITE_FILE)
+        return FAIL(STRATA_ERR_SETTING, "%s is set on an earlier line too", setting->name);
+    if (source_of(&settings->team, setting) != FROM_DEFAULT)
+        return STRATA_OK;
+    const char *slash = strrchr(settings->site_file, '/');
+    if (setting->kind != SETTING_PATH || !slash || !*entry->value || *entry->value == '/')
+        return assign(settings, setting, entry->value, FROM_SITE_FILE);
+    char path[2 * SETTING_PATH_BYTES];
+    snprintf(path, sizeof path, "%.*s/%s", (int)(slash - settings->site_file), settings->site_file,
+             entry->value);
+    return assign(settings, setting, path, FROM_SITE_FILE);
+}
+
+static strata_status apply_site_lines(struct settings *settings, const struct ini_file *file,
+                                      const struct setting *only)
+{
+    for (const struct ini_entry *entry = file->entries; entry < file->entries + file->count;
+         entry++) {
+        if (!entry->key)
+            return FAIL_AT(file->path, entry->line,
+                           "unknown section [%.60s]; a site file has only [settings]",
+                           entry->value);
+        if (!only || named_in(entry->key) == only)
+            TRY_AT(file->path, entry->line, apply_site_line(settings, entry));
+    }
+    return STRATA_OK;
+}
+
+/* It comes last, since the others can name it, and sets only what they have left alone. */
+static strata_status apply_site_file(struct settings *settings, const struct setting *only)
+{
+    if (!*settings->site_file) {
+        if (access(SITE_FILE_PATH, F_OK) != 0)
+            return STRATA_OK;
+        snprintf(settings->site_file, sizeof settings->site_file, "%s", SITE_FILE_PATH);
+    }
+    struct ini_file file = {.path = settings->site_file,
+                            .kind = "settings",
+                            .byte_limit = SITE_FILE_BYTES,
+                            .flat = true};
+    strata_status status = ini_file_read(&file, NULL);
+    if (status == STRATA_OK && file.count > 0)
+        status = apply_site_lines(settings, &file, only);
+    ini_file_close(&file);
+    return status;
+}
+
+static strata_status apply_defaults(struct settings *settings)
+{
+    memset(settings, 0, sizeof *settings);
+    for (size_t i = 0; setting_at(i); i++)
+        TRY(assign(settings, setting_at(i), "", FROM_DEFAULT));
     return STRATA_OK;
 }
 
 strata_status settings_load(struct settings *settings, const char *const *overrides)
 {
-    memset(settings, 0, sizeof *settings);
-    for (size_t i = 0; setting_at(i); i++)
-        TRY(assign(settings, setting_at(i), "", "the default of "));
-    TRY(apply_environment(settings));
-    return apply_overrides(settings, overrides, false);
+    TRY(apply_defaults(settings));
+    TRY(apply_environment(settings, NULL));
+    TRY(apply_overrides(settings, overrides, false));
+    return apply_site_file(settings, NULL);
+}
+
+/* A mistake in another setting must not keep a user from switching Strata off. */
+static strata_status load_one(struct settings *settings, const struct setting *setting)
+{
+    TRY(apply_defaults(settings));
+    TRY(apply_environment(settings, setting));
+    if (source_of(&settings->team, setting) == FROM_ENVIRONMENT)
+        return STRATA_OK;
+    TRY(apply_environment(settings, named_in("SITE_FILE")));
+    return apply_site_file(settings, setting);
+}
+
+strata_status strata_setting(const char *name, char *value, size_t capacity)
+{
+    if (!name || !value)
+        return FAIL(STRATA_ERR_ARGUMENT, "strata_setting needs a name, and room for the value");
+    const struct setting *setting;
+    if (find(name, &setting) != STRATA_OK)
+        return STRATA_ERR_ARGUMENT;
+    struct settings settings;
+    TRY(load_one(&settings, setting));
+    return settings_format(&settings, NULL, name, value, capacity);
+}
+
+static const void *value_of(const struct setting *setting, const struct settings *settings,
+                            const struct team_settings *team)
+{
+    const void *base = team && setting_is_per_team(setting) ? (const void *)team : settings;
+    return (const char *)base + setting->offset;
 }
 
 strata_status settings_override_team(struct team_settings *team, const char *const *overrides)
@@ -314,8 +291,8 @@ strata_status settings_format(const struct settings *settings, const struct team
     const struct setting *setting;
     if (find(name, &setting) != STRATA_OK)
         return STRATA_ERR_ARGUMENT;
-    char buffer[ALGORITHM_TEXT_BYTES];
-    const char *text = value_text(setting, settings, team, buffer);
+    char buffer[VALUE_TEXT_BYTES];
+    const char *text = value_format(setting, value_of(setting, settings, team), buffer);
     if ((size_t)snprintf(value, capacity, "%s", text) >= capacity)
         return FAIL(STRATA_ERR_ARGUMENT, "the value of %s needs %zu bytes, but there are only %zu",
                     setting->name, strlen(text) + 1, capacity);
@@ -330,9 +307,14 @@ char *settings_shared_text(const struct settings *settings, const struct team_se
     if (!stream)
         return NULL;
     const struct setting *setting;
-    char buffer[ALGORITHM_TEXT_BYTES];
-    for (size_t i = 0; (setting = setting_at(i)); i++)
-        if (setting->shared)
-            fprintf(stream, "%s=%s\n", setting->name, value_text(setting, settings, team, buffer));
+    char buffer[VALUE_TEXT_BYTES];
+    for (size_t i = 0; (setting = setting_at(i)); i++) {
+        if (!setting->shared)
+            continue;
+        const void *value = value_of(setting, settings, team);
+        bool own = setting->shared_from && *(const int *)value < setting->shared_from;
+        fprintf(stream, "%s=%s\n", setting->name,
+                own ? "off or on" : value_format(setting, value, buffer));
+    }
     return text_finish(stream, &text);
 }

@@ -16,6 +16,12 @@ static const struct word switches[] = {
     {"yes", 1}, {"false", 0}, {"true", 1}, {"n", 0}, {"y", 1},
 };
 
+static const struct word stats_forms[] = {
+    {"off", STATS_OFF},   {"on", STATS_LINES},   {"table", STATS_TABLE}, {"json", STATS_JSON},
+    {"0", STATS_OFF},     {"1", STATS_LINES},    {"no", STATS_OFF},      {"yes", STATS_LINES},
+    {"false", STATS_OFF}, {"true", STATS_LINES}, {"n", STATS_OFF},       {"y", STATS_LINES},
+};
+
 static const struct word wait_policies[] = {
     {"auto", WAIT_AUTO},
     {"spin", WAIT_SPIN},
@@ -36,6 +42,18 @@ static const struct word log_levels[] = {
 };
 
 static const struct setting table[] = {
+    {"SITE_FILE", "",
+     "A file of settings, in place of the installation's etc/strata.ini. With /dev/null none is "
+     "read.",
+     FIELD(PATH, site_file)},
+    {"SERVE", "all",
+     "Under MPI or OpenSHMEM, the collectives that Strata serves. A name covers the blocking, "
+     "nonblocking and persistent forms. With none, Strata does not start.",
+     FIELD(SERVED, unserved), .shared = true},
+    {"VERIFY", "off",
+     "Under MPI, the host also makes each call that Strata serves, and the results are compared.",
+     FIELD(SWITCH, verify), WORDS(switches), .shared = true},
+
     {"LEVELS", "l3,numa,socket,node",
      "The hardware levels at which ranks form subgroups: any hwloc types, or flat for none.",
      FIELD(LIST, team.levels), .shared = true},
@@ -47,9 +65,9 @@ static const struct setting table[] = {
      "2x2x2 (nodes x sockets x cores) or 3+2+1.",
      FIELD(FORMULA, layout), .shared = true},
     {"PLACEMENT", "", "A file that assigns ranks to nodes and cores, and nodes to switches.",
-     FIELD(TEXT, placement)},
+     FIELD(PATH, placement)},
     {"TUNING", "", "A file of rules that choose algorithms, such as strata-tune writes.",
-     FIELD(TEXT, tuning)},
+     FIELD(PATH, tuning)},
 
     {"BANKS", "4", "Banks in a rank's ring of shared-memory buffers.", FIELD(COUNT, team.banks),
      .least = 1, .most = 64, .shared = true},
@@ -87,6 +105,9 @@ static const struct setting table[] = {
      FIELD(TEXT, provider)},
     {"INTERFACE", "", "The network interface to use, in place of the best one found.",
      FIELD(TEXT, interface)},
+    {"PORTS", "any",
+     "The TCP and UDP ports that Strata may listen on. A node needs one for each of its ranks.",
+     FIELD(PORTS, ports)},
     {"CONNECT_TIMEOUT", "10s", "How long to try to reach a peer over the network.",
      FIELD(DURATION, connect_timeout)},
     {"BOUNCE_LIMIT", "16K",
@@ -101,18 +122,22 @@ static const struct setting table[] = {
      "outnumber CPUs.",
      FIELD(CHOICE, wait), WORDS(wait_policies)},
     {"LOG", "warning", "Which messages to print.", FIELD(CHOICE, log_level), WORDS(log_levels)},
-    {"STATS", "off", "Under MPI or OpenSHMEM, rank 0 prints at exit which calls Strata served.",
-     FIELD(SWITCH, stats), WORDS(switches)},
+    {"STATS", "off",
+     "Under MPI or OpenSHMEM, a report at exit. With on, rank 0 says which of its calls Strata "
+     "served, and the other ranks need not agree. With table or json, the report covers all ranks.",
+     FIELD(CHOICE, stats), WORDS(stats_forms), .shared = true, .shared_from = STATS_TABLE},
+    {"STATS_FILE", "", "The file that takes the table or the JSON, in place of standard error.",
+     FIELD(TEXT, stats_file)},
     {"IGNORE_GPU", "off",
      "Under MPI or OpenSHMEM, serves calls although a GPU runtime is loaded. All buffers must be "
      "host memory.",
      FIELD(SWITCH, ignore_gpu), WORDS(switches)},
-    {"TEAM_AFTER", "4",
+    {"TEAM_AFTER", "0",
      "Collective calls that an MPI communicator leaves to the host before it gets a team.",
      FIELD(COUNT, team_after), .most = 1000000, .shared = true},
 };
 
-_Static_assert(COUNT_OF(table) <= 64, "a team records each row's source in one bit of a word");
+_Static_assert(COUNT_OF(table) <= SETTING_ROWS_MOST, "raise SETTING_ROWS_MOST");
 
 const struct setting *setting_at(size_t index)
 {

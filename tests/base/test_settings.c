@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "expect.h"
+#include "support/check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +61,18 @@ TEST(values_may_be_written_as_people_do)
         {"STRICT=1", "on"},
         {"STRICT=Yes", "on"},
         {"STRICT=FALSE", "off"},
+        {"STATS=y", "on"},
+        {"STATS=JSON", "json"},
+        {"PORTS=50000 - 50999", "50000-50999"},
+        {"PORTS=7000:7003", "7000-7003"},
+        {"PORTS=7000", "7000-7000"},
+        {"SERVE=Nothing", "none"},
+        {"SERVE=0", "none"},
+        {"SERVE=everything", "all"},
+        {"SERVE=all but Alltoall, MPI_Bcast", "all but broadcast,alltoall"},
+        {"SERVE=^scan,exscan", "all but scan,exscan"},
+        {"SERVE=all,-scan,-barrier", "all but barrier,scan"},
+        {"SERVE=all except MPI_Reduce_scatter", "all but reduce_scatter,reduce_scatterv"},
         {"WAIT=YIELD", "yield"},
         {"LOG=warn", "warning"},
         {"LEVELS= L3 , Socket node", "l3,socket,node"},
@@ -95,6 +108,12 @@ TEST(a_bad_option_is_explained)
         {"TIMEOUT=nan", "not a duration"},
         {"TIMEOUT=1e999", "not a duration"},
         {"STRICT=-1", "unknown value '-1'"},
+        {"PORTS=9-8", "not a range of ports"},
+        {"PORTS=65000-66000", "not a range of ports"},
+        {"PORTS=1-2,5-6", "not a range of ports"},
+        {"SERVE=all but", "a collective is missing"},
+        {"SERVE=all but altoall", "did you mean 'alltoall'?"},
+        {"SERVE=scan but gather", "list what is served"},
         {"WAIT=yeild", "did you mean 'yield'?"},
         {"WAIT=block", "choose from auto, spin, yield"},
         {"ALLREDUCE_ALGORITHM=knomal", "did you mean 'knomial'?"},
@@ -135,6 +154,69 @@ TEST(options_override_the_environment)
     assert_refused(settings_load(&settings, NULL), "STRATA_BANKS: 'many'");
 }
 
+static void set_site_file(const char *text)
+{
+    setenv("STRATA_SITE_FILE", file_holding(text, strlen(text)), 1);
+}
+
+static void check_setting(const char *name, const char *wanted)
+{
+    char value[SETTING_PATH_BYTES];
+    CHECK_OK(strata_setting(name, value, sizeof value));
+    CHECK(strcmp(value, wanted) == 0);
+}
+
+TEST(the_site_file_is_below_the_environment)
+{
+    setenv("STRATA_SITE_FILE", "samples/site-v1.ini", 1);
+    setenv("STRATA_WARN_AFTER", "9", 1);
+    CHECK_OK(settings_load(&settings, OPTIONS("STATS=off")));
+    CHECK(settings.ports.first == 50000 && settings.ports.last == 50999);
+    CHECK(settings.team.warn_after == 9 && settings.stats == STATS_OFF);
+    CHECK(strcmp(source_of("PORTS", &settings.team), "site file") == 0);
+    check_setting("TUNING", "samples/tuning-v1.ini");
+    check_setting("SERVE", "all but alltoall,alltoallv");
+    check_setting("WARN_AFTER", "9s");
+    check_setting("STATS", "table");
+    check_setting("BANKS", "4");
+}
+
+TEST(a_bad_site_file_is_explained)
+{
+    static const char *const cases[][2] = {
+        {"[settings]\nsreve = none", ":2: unknown setting 'sreve'; did you mean SERVE?"},
+        {"banks = 2\nBANKS = 3", ":2: BANKS is set on an earlier line too"},
+        {"\n\nbanks = many", ":3: BANKS: 'many'"},
+        {"[site]\nbanks = 2", ":1: unknown section [site]"},
+        {"version = 2", "version 2 settings file"},
+        {"site_file = other.ini", "cannot name another"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set_site_file(cases[i][0]);
+        CHECK_STATUS(settings_load(&settings, NULL), STRATA_ERR_SETTING);
+        CHECK_ERROR_SAYS(cases[i][1]);
+    }
+    CHECK_STATUS(settings_load(&settings, OPTIONS("SITE_FILE=absent.ini")), STRATA_ERR_SETTING);
+    CHECK_ERROR_SAYS("cannot read the settings file absent.ini");
+    CHECK_OK(settings_load(&settings, OPTIONS("SITE_FILE=/dev/null")));
+}
+
+TEST(one_setting_is_read_whatever_is_wrong_with_another)
+{
+    char value[8];
+    setenv("STRATA_BANKS", "many", 1);
+    set_site_file("depth = deep\nserve = none\n");
+    check_setting("SERVE", "none");
+    CHECK_STATUS(strata_setting("BANKS", value, sizeof value), STRATA_ERR_SETTING);
+    CHECK_STATUS(strata_setting("DEPTH", value, sizeof value), STRATA_ERR_SETTING);
+    CHECK_STATUS(strata_setting("DEPT", value, sizeof value), STRATA_ERR_ARGUMENT);
+    CHECK_STATUS(strata_setting("LEVELS", value, sizeof value), STRATA_ERR_ARGUMENT);
+    CHECK_STATUS(strata_setting(NULL, value, sizeof value), STRATA_ERR_ARGUMENT);
+    setenv("STRATA_SITE_FILE", "absent.ini", 1);
+    setenv("STRATA_SERVE", "off", 1);
+    check_setting("SERVE", "none");
+}
+
 TEST(a_team_has_only_its_own_settings)
 {
     assert_ok(settings_load(&settings, OPTIONS("BANKS=3")));
@@ -168,6 +250,9 @@ TEST(ranks_compare_meaning_and_not_spelling)
     assert_true(agree("BUFFER_SIZE=64K", "buffer_size=65536"));
     assert_true(agree("TUNING=/a", "TUNING=/b"));
     assert_true(agree("LOG=debug", "TIMEOUT=3"));
+    assert_true(agree("STATS=1", "STATS=0"));
+    assert_false(agree("STATS=table", "STATS=on"));
+    assert_false(agree("SERVE=scan", "SERVE=all"));
     assert_false(agree("BUFFER_SIZE=64K", "BUFFER_SIZE=32K"));
     assert_false(agree("SCAN_ALGORITHM=direct", "SCAN_ALGORITHM=auto"));
 }
@@ -201,9 +286,10 @@ TEST(an_unknown_variable_is_a_warning_through_the_handler)
 TEST(collectives_and_algorithms_have_names)
 {
     static const char *const families[] = {
-        "barrier",   "broadcast", "reduce",   "allreduce",      "scan",          "scan",
-        "gather",    "gather",    "scatter",  "scatter",        "allgather",     "allgather",
-        "allgather", "alltoall",  "alltoall", "reduce_scatter", "reduce_scatter"};
+        "barrier",   "broadcast", "reduce",   "allreduce",      "scan",           "scan",
+        "gather",    "gather",    "scatter",  "scatter",        "allgather",      "allgather",
+        "allgather", "alltoall",  "alltoall", "reduce_scatter", "reduce_scatter", "alltoall",
+        "allgather", "allgather", "alltoall", "alltoall",       "alltoall"};
     for (strata_collective collective = 0; collective < COUNT_OF(families); collective++) {
         enum family family;
         assert_ok(family_parse(strata_collective_name(collective), &family));
@@ -242,6 +328,9 @@ int main(void)
         CLEAN_TEST(a_bad_option_is_explained),
         CLEAN_TEST(long_values_are_refused_and_not_cut),
         CLEAN_TEST(options_override_the_environment),
+        CLEAN_TEST(the_site_file_is_below_the_environment),
+        CLEAN_TEST(a_bad_site_file_is_explained),
+        CLEAN_TEST(one_setting_is_read_whatever_is_wrong_with_another),
         CLEAN_TEST(a_team_has_only_its_own_settings),
         CLEAN_TEST(ranks_compare_meaning_and_not_spelling),
         CLEAN_TEST(an_unknown_variable_is_a_warning_through_the_handler),
