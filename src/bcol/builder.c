@@ -29,7 +29,7 @@ static void *with_room(struct builder *builder, void *array, int count, int *roo
     return grown;
 }
 
-static void emit(struct builder *builder, struct step step)
+void plan_step(struct builder *builder, struct step step)
 {
     struct plan *plan = &builder->plan;
     plan->steps =
@@ -78,8 +78,8 @@ void plan_copy(struct builder *builder, struct span to, struct span from, size_t
         return;
     if (plan->step_count && extend_copy(&plan->steps[plan->step_count - 1], to, from, bytes))
         return;
-    emit(builder,
-         (struct step){.kind = STEP_COPY, .to = to, .from = from, .bytes = bytes, .count = 1});
+    plan_step(builder,
+              (struct step){.kind = STEP_COPY, .to = to, .from = from, .bytes = bytes, .count = 1});
 }
 
 void plan_operand(struct builder *builder, struct span operand)
@@ -104,7 +104,7 @@ void plan_reduce(struct builder *builder, struct span to, size_t bytes)
         return;
     }
     plan->most_operands = max_int(plan->most_operands, count);
-    emit(
+    plan_step(
         builder,
         (struct step){
             .kind = STEP_REDUCE, .to = to, .bytes = bytes, .first_operand = first, .count = count});
@@ -113,7 +113,7 @@ void plan_reduce(struct builder *builder, struct span to, size_t bytes)
 void plan_divide(struct builder *builder, struct span data, size_t bytes)
 {
     if (bytes)
-        emit(builder, (struct step){.kind = STEP_DIVIDE, .to = data, .bytes = bytes});
+        plan_step(builder, (struct step){.kind = STEP_DIVIDE, .to = data, .bytes = bytes});
 }
 
 void plan_share(struct builder *builder, int reader)
@@ -133,19 +133,21 @@ void plan_share(struct builder *builder, int reader)
 void plan_publish(struct builder *builder, int stage)
 {
     if (builder->plan.reader_count)
-        emit(builder, (struct step){.kind = STEP_PUBLISH, .stage = builder->stage_base + stage});
+        plan_step(builder,
+                  (struct step){.kind = STEP_PUBLISH, .stage = builder->stage_base + stage});
 }
 
 void plan_await(struct builder *builder, int peer, int stage)
 {
     if (peer != builder->rank)
-        emit(builder,
-             (struct step){.kind = STEP_AWAIT, .peer = peer, .stage = builder->stage_base + stage});
+        plan_step(
+            builder,
+            (struct step){.kind = STEP_AWAIT, .peer = peer, .stage = builder->stage_base + stage});
 }
 
 static void emit_transfer(struct builder *builder, struct step step)
 {
-    emit(builder, step);
+    plan_step(builder, step);
     builder->pending_transfers++;
     builder->plan.most_transfers =
         max_int(builder->plan.most_transfers, builder->pending_transfers);
@@ -166,7 +168,7 @@ void plan_receive(struct builder *builder, int peer, struct span to, size_t byte
 void plan_wait(struct builder *builder)
 {
     if (builder->pending_transfers)
-        emit(builder, (struct step){.kind = STEP_WAIT});
+        plan_step(builder, (struct step){.kind = STEP_WAIT});
     builder->pending_transfers = 0;
 }
 

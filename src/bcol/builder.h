@@ -28,6 +28,9 @@ struct builder {
     bool failed;
 };
 
+/* Adds a step as it is. Algorithms use the functions below. */
+void plan_step(struct builder *builder, struct step step);
+
 /* Copying or reducing nothing, or a span onto itself, adds no step. */
 void plan_copy(struct builder *builder, struct span to, struct span from, size_t bytes);
 

@@ -13,4 +13,5 @@ core_sources += files(
   'ptpcoll/exchange.c',
   'ptpcoll/group.c',
   'ptpcoll/trees.c',
+  'stage.c',
 )

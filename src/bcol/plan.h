@@ -44,7 +44,8 @@ struct step {
         int stage;
         int channel;
         int first_operand;
-        int manner; /* of a copy, for the executor to choose */
+        int copy_mode; /* for the executor to choose */
+        int manner;    /* the same, until the executor uses the name above */
     };
     int count;
     size_t bytes;
@@ -65,6 +66,17 @@ struct plan {
 
 /* Leaves the plan empty. */
 void plan_free(struct plan *plan);
+
+/* For buffers that have a datatype: afterwards only copies touch them, and all else goes through
+ * scratch. Slots, flags and messages stay as they were, so each rank decides this alone. Returns
+ * false, with the plan unchanged, if memory ran out. */
+bool plan_stage(struct plan *plan, bool typed_in, bool typed_out);
+
+/* A plan of no steps has no array. */
+static inline const struct step *plan_end(const struct plan *plan)
+{
+    return plan->step_count ? plan->steps + plan->step_count : plan->steps;
+}
 
 static inline struct span span_at(struct span span, size_t offset)
 {

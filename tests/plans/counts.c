@@ -1,4 +1,5 @@
 /* What the default rules promise, in counts that hold on any machine. */
+#include "bcol/ptpcoll/ptpcoll.h"
 #include "scenario.h"
 
 struct totals {
@@ -171,6 +172,38 @@ TEST(on_128_cores_no_leader_does_the_arithmetic_of_its_node)
     }
 }
 
+static void stage_both(struct plan *plan, int rank, int fragment, void *context)
+{
+    (void)rank, (void)fragment, (void)context;
+    CHECK(plan_stage(plan, true, true));
+}
+
+static struct sim_result typed_call(struct cluster *cluster, enum family family)
+{
+    struct sim_result result;
+    scenario_prove(cluster,
+                   &(struct scenario){.family = family,
+                                      .forced = {ALGORITHM_DIRECT, 0},
+                                      .count = KIB(1),
+                                      .tamper = stage_both},
+                   &result);
+    return result;
+}
+
+TEST(staging_packs_a_span_once_and_reuses_its_scratch)
+{
+    struct cluster cluster;
+    cluster_plain(&cluster, "%dx1", 3 * PTP_PEERS_AT_ONCE);
+    struct sim_result broadcast = typed_call(&cluster, FAMILY_BROADCAST);
+    struct sim_result alltoall = typed_call(&cluster, FAMILY_ALLTOALL);
+    CHECK_EQUAL(broadcast.most_scratch, KIB(8));
+    CHECK_EQUAL(broadcast.loads[0].copied_bytes, 3 * KIB(8)); /* once before each wait */
+    CHECK_EQUAL(alltoall.most_scratch, KIB(8) * 2 * PTP_PEERS_AT_ONCE);
+    sim_result_free(&broadcast);
+    sim_result_free(&alltoall);
+    cluster_close(&cluster);
+}
+
 /* Times come from the model. One more round is a large step for the smallest teams. */
 static void check_no_cliff(bool one_node, enum family family, size_t count)
 {
@@ -202,4 +235,5 @@ TEST_MAIN(cmocka_unit_test(few_elements_take_logarithmic_rounds_and_fan_out),
           cmocka_unit_test(a_small_allreduce_sends_no_more_than_with_one_rank_on_each_node),
           cmocka_unit_test(on_128_cores_few_ranks_poll_each_flag),
           cmocka_unit_test(on_128_cores_no_leader_does_the_arithmetic_of_its_node),
+          cmocka_unit_test(staging_packs_a_span_once_and_reuses_its_scratch),
           cmocka_unit_test(no_number_of_ranks_has_a_cliff))

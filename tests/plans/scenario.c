@@ -186,6 +186,44 @@ static size_t largest_block(const struct shape *shapes, int ranks)
     return largest;
 }
 
+/* ---- Datatypes ---- */
+
+/* All that other ranks can see of a plan, but for the data. */
+static uint64_t hash_of_traffic(const struct plan *plan)
+{
+    uint64_t hash = hash_bytes(0, plan->readers, (size_t)plan->reader_count * sizeof(int));
+    for (const struct step *step = plan->steps; step != plan_end(plan); step++)
+        if (step->kind != STEP_COPY && step->kind != STEP_REDUCE && step->kind != STEP_DIVIDE)
+            hash = hash_bytes(
+                hash, (size_t[]){step->kind, (size_t)step->peer, (size_t)step->stage, step->bytes},
+                4 * sizeof(size_t));
+    return hash;
+}
+
+static void check_only_copies_touch(const struct plan *plan, enum space space)
+{
+    for (const struct step *step = plan->steps; step != plan_end(plan); step++)
+        if (step->kind != STEP_COPY && step->bytes)
+            CHECK((step->kind == STEP_SEND ? step->from : step->to).space != space);
+    for (int i = 0; i < plan->operand_count; i++)
+        CHECK(plan->operands[i].space != space);
+}
+
+static void stage_plan(struct plan *plan, int rank, int fragment, void *scenario)
+{
+    (void)fragment;
+    struct dice dice = dice_for(((const struct scenario *)scenario)->seed + 2, (uint64_t)rank);
+    bool typed_in = !dice_one_in(&dice, 3);
+    bool typed_out = !dice_one_in(&dice, 3);
+    uint64_t traffic = hash_of_traffic(plan);
+    CHECK(plan_stage(plan, typed_in, typed_out));
+    CHECK(hash_of_traffic(plan) == traffic);
+    if (typed_in)
+        check_only_copies_touch(plan, SPACE_IN);
+    if (typed_out)
+        check_only_copies_touch(plan, SPACE_OUT);
+}
+
 /* ---- Calls ---- */
 
 static struct shape shape_for(const struct scenario *scenario, int rank)
@@ -218,15 +256,15 @@ strata_status scenario_run(struct cluster *cluster, const struct scenario *scena
         shapes[rank].bytes = largest;
 
     cluster->topology.settings.forced[scenario->family] = scenario->forced;
-    strata_status status =
-        sim_run(&(struct sim_call){.topology = &cluster->topology,
-                                   .shapes = shapes,
-                                   .by_rank = scenario->uneven || scenario->in_place,
-                                   .unacknowledged = scenario->acknowledged ? SIZE_MAX / 2 : 0,
-                                   .model = model,
-                                   .tamper = scenario->tamper,
-                                   .context = scenario->context},
-                result);
+    strata_status status = sim_run(
+        &(struct sim_call){.topology = &cluster->topology,
+                           .shapes = shapes,
+                           .by_rank = scenario->uneven || scenario->in_place,
+                           .unacknowledged = scenario->acknowledged ? SIZE_MAX / 2 : 0,
+                           .model = model,
+                           .tamper = scenario->typed ? stage_plan : scenario->tamper,
+                           .context = scenario->typed ? (void *)scenario : scenario->context},
+        result);
     free(room);
     free(shapes);
     return status;
@@ -238,14 +276,15 @@ const char *scenario_text(const struct cluster *cluster, const struct scenario *
     static char text[3 * SCENARIO_TEXT_BYTES];
     char algorithm[ALGORITHM_TEXT_BYTES];
     snprintf(text, sizeof text,
-             "%s by %s of %zu x %zu bytes, root %d%s%s%s%s%s%s, on %s%s%s, switches of %d, "
+             "%s by %s of %zu x %zu bytes, root %d%s%s%s%s%s%s%s, on %s%s%s, switches of %d, "
              "seed %llu [%s]",
              family_name(scenario->family), algorithm_format(scenario->forced, algorithm),
              scenario->count, element_of(scenario), scenario->root,
              scenario->exclusive ? ", exclusive" : "", scenario->averages ? ", average" : "",
              scenario->ordered ? ", ordered" : "", scenario->in_place ? ", in place" : "",
-             scenario->uneven ? ", uneven" : "", scenario->acknowledged ? ", acknowledged" : "",
-             cluster->layout, orders[cluster->order], cluster->odd_binding ? " oddly bound" : "",
+             scenario->uneven ? ", uneven" : "", scenario->typed ? ", typed" : "",
+             scenario->acknowledged ? ", acknowledged" : "", cluster->layout,
+             orders[cluster->order], cluster->odd_binding ? " oddly bound" : "",
              cluster->switch_size, (unsigned long long)cluster->seed, cluster->settings);
     return text;
 }

@@ -3,6 +3,7 @@
 #define PLANS_SCENARIO_H
 
 #include "engine/engine.h"
+#include "support/check.h"
 #include "support/dice.h"
 #include "support/unit.h"
 
@@ -41,7 +42,8 @@ struct scenario {
     int root;
     bool exclusive, averages, ordered, in_place, uneven;
     bool acknowledged; /* the credit runs out at the first fragment */
-    uint64_t seed;     /* for a v-form's blocks */
+    bool typed;        /* some ranks' buffers have datatypes */
+    uint64_t seed;     /* for a v-form's blocks, and for which buffers are typed */
     void (*tamper)(struct plan *plan, int rank, int fragment, void *context);
     void *context;
 };

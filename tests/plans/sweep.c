@@ -27,6 +27,7 @@ static void prove_variant(struct cluster *cluster, enum family family,
                                 .in_place = dice_one_in(&dice, 2),
                                 .uneven = dice_one_in(&dice, 4),
                                 .acknowledged = dice_one_in(&dice, 4),
+                                .typed = dice_one_in(&dice, 3),
                                 .seed = turn};
     scenario_make_legal(&scenario);
     scenario_prove(cluster, &scenario, NULL);

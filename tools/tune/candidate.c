@@ -30,7 +30,8 @@ static strata_status hash_own_plan(const struct candidates *candidates, struct c
     struct topology topology = {.job = real->job,
                                 .members = real->members,
                                 .ranks = real->ranks,
-                                .settings = real->settings};
+                                .settings = real->settings,
+                                .max_message_bytes = real->max_message_bytes};
     topology.settings.forced[candidates->family] = candidate.choice;
     topology.settings.fragment = candidate.fragment;
     TRY(topology_open(&topology));

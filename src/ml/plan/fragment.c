@@ -1,4 +1,4 @@
-/* Cutting a scheduled call into fragments. */
+/* Cutting a call into fragments. */
 #include "bcol/basesmuma/basesmuma.h"
 #include "ml/plan/selection.h"
 
@@ -50,11 +50,12 @@ static void size_fragment(const struct selection *selection, struct fragment *fr
         fragment->slot_bytes = 2 * aligned;
 }
 
-/* In a call that makes every rank wait for all the others, nobody can run ahead. */
-static bool synchronises(const struct selection *selection)
+bool selection_synchronises(const struct selection *selection)
 {
     enum family family = selection->shape.family;
-    return !family_has_root(family) && family != FAMILY_SCAN && selection_repeats(selection);
+    bool moves = selection->shape.bytes || family == FAMILY_BARRIER;
+    return moves && !family_has_root(family) && family != FAMILY_SCAN &&
+           selection_repeats(selection);
 }
 
 static void charge_credit(const struct selection *selection, struct fragment *fragment,
@@ -66,8 +67,8 @@ static void charge_credit(const struct selection *selection, struct fragment *fr
     size_t bytes = max_size(
         fragment->bytes, selection->lineup_bytes ? fragment->bytes * (size_t)fragment->count : 0);
     *unacknowledged += max_size(bytes, CREDIT_BYTES / CREDIT_FRAGMENTS);
-    fragment->acknowledged = *unacknowledged >= CREDIT_BYTES && !synchronises(selection);
-    if (fragment->acknowledged || synchronises(selection))
+    fragment->acknowledged = *unacknowledged >= CREDIT_BYTES && !selection_synchronises(selection);
+    if (fragment->acknowledged || selection_synchronises(selection))
         *unacknowledged = 0;
 }
 

@@ -4,7 +4,6 @@
 #include "base/status.h"
 #include "bcol/basesmuma/basesmuma.h"
 #include "ml/plan/compose.h"
-#include "ofi/ofi.h"
 
 /* ---- Fitting an algorithm into the buffers ---- */
 
@@ -78,13 +77,13 @@ static size_t slot_share(const struct selection *selection, size_t copies)
 }
 
 /* Sets the fragment size, and returns false if not even one element fits. */
-static bool fit(struct selection *selection, size_t wanted)
+static bool fit(struct selection *selection, size_t wanted, size_t max_message_bytes)
 {
     const struct shape *shape = &selection->shape;
     struct appetite appetite = appetite_of(selection);
     bool uses_slots = selection->tree->largest_node > 1;
     size_t ranks = (size_t)selection->tree->ranks;
-    size_t room = OFI_MAX_MESSAGE_BYTES / appetite.scratch;
+    size_t room = max_message_bytes / appetite.scratch;
     if (uses_slots)
         room = min_size(room, slot_share(selection, appetite.slot));
     if (room < shape->element)
@@ -160,7 +159,8 @@ static strata_status try_algorithm(struct topology *topology, struct algorithm_c
         selection->radix = topology->ranks;
     }
     TRY(topology_tree(topology, wish.levels, &selection->tree));
-    return fit(selection, wish.fragment) ? STRATA_OK : STRATA_ERR_UNSUPPORTED;
+    return fit(selection, wish.fragment, topology->max_message_bytes) ? STRATA_OK
+                                                                      : STRATA_ERR_UNSUPPORTED;
 }
 
 /* Leaders pay off in an alltoall only while the buffers carry much of it at a time, and Bruck's

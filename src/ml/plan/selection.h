@@ -67,6 +67,9 @@ static inline bool selection_repeats(const struct selection *selection)
     return !selection->shape.uneven && selection->window == selection->tree->ranks;
 }
 
+/* Whether no rank can finish the call before all have started it. */
+bool selection_synchronises(const struct selection *selection);
+
 /* The rules that apply after a tuning file's. Only they may be for every family. */
 #define FAMILY_EVERY FAMILIES
 extern const struct rule default_rules[];

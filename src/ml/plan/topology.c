@@ -20,6 +20,8 @@ static strata_status build(const struct topology *topology, const char *levels,
 
 strata_status topology_open(struct topology *topology)
 {
+    if (!topology->max_message_bytes)
+        topology->max_message_bytes = DEFAULT_MAX_MESSAGE_BYTES;
     return build(topology, topology->settings.levels, &topology->tree);
 }
 

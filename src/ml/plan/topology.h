@@ -8,12 +8,15 @@
 
 struct tree_variant;
 
+enum { DEFAULT_MAX_MESSAGE_BYTES = 4 << 20 };
+
 struct topology {
     const struct sbgp_job *job;
     const struct rule_set *rules;
     const int *members; /* world ranks, by team rank */
     int ranks;
     struct team_settings settings;
+    size_t max_message_bytes; /* between nodes; 0 for the default */
 
     struct sbgp_tree tree;         /* for the team's own levels */
     struct tree_variant *variants; /* for other levels, built when first asked for */

@@ -1,6 +1,5 @@
 /* What must hold of one plan by itself. */
 #include "engine/run.h"
-#include "ofi/ofi.h"
 
 struct walk {
     struct run *run;
@@ -70,7 +69,8 @@ static void check_transfer(struct walk *walk, const struct step *step)
     bool sends = step->kind == STEP_SEND;
     walk->sends += sends;
     require(walk, is_peer(walk, step->peer, false), "has a peer that is not on another node");
-    require(walk, step->bytes <= OFI_MAX_MESSAGE_BYTES, "has too long a message");
+    require(walk, step->bytes <= walk->run->call->topology->max_message_bytes,
+            "has too long a message");
     require(walk, step->channel >= 0 && step->channel < 1 << CHANNEL_BITS, "has a bad channel");
     require(walk, ++walk->pending <= walk->plan->most_transfers,
             "has more transfers under way than the plan declares");
