@@ -1,17 +1,7 @@
 # The shared part is compiled once for each host, against that host's mpi.h. It finds the MPI
 # library at run time, so nothing here needs to link to one.
 embed_include = include_directories('.')
-embed_shared_sources = files(
-  'shared/call.c',
-  'shared/comm.c',
-  'shared/gpu.c',
-  'shared/pmpi.c',
-  'shared/report.c',
-  'shared/stage.c',
-  'shared/stats.c',
-  'shared/types.c',
-  'shared/world.c',
-)
+subdir('shared')
 embed_dependencies = [strata_hosted_dep, dependency('dl')]
 
 # By ABI, for those that were found: the MPI, and its preload library.

@@ -17,7 +17,9 @@ any_function *entry_host(any_function *_Atomic *known, const char *name)
     if (function)
         return function;
     /* The serial stand-ins for MPI that some programs use have no profiling names. */
-    void *symbol = pmpi_symbol(name);
+    any_function *found = symbol_of_host(name);
+    void *symbol;
+    memcpy(&symbol, &found, sizeof symbol);
     if (!symbol)
         symbol = dlsym(RTLD_NEXT, name + 1);
     if (!symbol) {
@@ -33,7 +35,7 @@ any_function *entry_host(any_function *_Atomic *known, const char *name)
 static bool host_has(const char *name)
 {
     Dl_info host, other;
-    return dladdr(pmpi_symbol("PMPI_Init"), &host) && dladdr(pmpi_symbol(name), &other) &&
+    return dladdr(symbol_of_variable("PMPI_Init"), &host) && dladdr(symbol_of_variable(name), &other) &&
            host.dli_fbase == other.dli_fbase;
 }
 
