@@ -1,4 +1,4 @@
-foreach name : ['components', 'values', 'user']
+foreach name : ['components', 'datatype', 'values', 'user']
   test(
     'op-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [support_dep, strata_internal_dep]),
