@@ -5,7 +5,7 @@
 
 #include "op/op.h"
 
-enum { OP_LIMIT = STRATA_AVERAGE + 1, OP_TYPE_LIMIT = STRATA_PAIR_FLOAT64_FLOAT64 + 1 };
+enum { OP_LIMIT = STRATA_AVERAGE + 1, OP_TYPE_LIMIT = STRATA_COMPLEX_FLOAT128 + 1 };
 
 struct op_entry {
     strata_op op; /* 0 ends a list */

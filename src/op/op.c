@@ -37,6 +37,8 @@ static const struct {
     [STRATA_PAIR_LONG_DOUBLE_INT32] = {"pair_long_double_int32", wide_i32_bytes, true},
     [STRATA_PAIR_FLOAT32_FLOAT32] = {"pair_float32_float32", f32_f32_bytes, true},
     [STRATA_PAIR_FLOAT64_FLOAT64] = {"pair_float64_float64", f64_f64_bytes, true},
+    [STRATA_FLOAT128] = {"float128", f128_bytes, true},
+    [STRATA_COMPLEX_FLOAT128] = {"complex_float128", f128_f128_bytes, true},
 };
 
 static const struct {

@@ -64,6 +64,7 @@ REAL_KERNELS(bf16)
 REAL_KERNELS(f32)
 REAL_KERNELS(f64)
 REAL_KERNELS(wide)
+REAL_KERNELS(f128)
 
 #define COMPLEX_KERNEL(couple)                                                                     \
     KERNEL(product_##couple, couple,                                                               \
@@ -73,6 +74,7 @@ REAL_KERNELS(wide)
 COMPLEX_KERNEL(f32_f32)
 COMPLEX_KERNEL(f64_f64)
 COMPLEX_KERNEL(wide_wide)
+COMPLEX_KERNEL(f128_f128)
 
 /* A NaN beats any number. Where neither value beats the other, the lower index wins. */
 #define NEVER(value) false
@@ -100,10 +102,13 @@ LOCATION_KERNELS(f64_f64, IS_NAN)
 const struct op_entry op_portable_entries[] = {
     LANEWISE_ENTRIES,
     REAL_ENTRIES(LONG_DOUBLE, wide),
+    REAL_ENTRIES(FLOAT128, f128),
     SUM_ENTRIES(COMPLEX_LONG_DOUBLE, wide),
+    SUM_ENTRIES(COMPLEX_FLOAT128, f128),
     ENTRY(PRODUCT, COMPLEX_FLOAT32, product_f32_f32),
     ENTRY(PRODUCT, COMPLEX_FLOAT64, product_f64_f64),
     ENTRY(PRODUCT, COMPLEX_LONG_DOUBLE, product_wide_wide),
+    ENTRY(PRODUCT, COMPLEX_FLOAT128, product_f128_f128),
     LOCATION_ENTRIES(PAIR_INT16_INT32, i16_i32),
     LOCATION_ENTRIES(PAIR_INT32_INT32, i32_i32),
     LOCATION_ENTRIES(PAIR_INT64_INT32, i64_i32),

@@ -42,6 +42,13 @@ REAL(f32, float, sizeof(float))
 REAL(f64, double, sizeof(double))
 REAL(wide, long double, LDBL_MANT_DIG == 64 ? 10 : sizeof(long double)) /* x87 pads 80 bits */
 
+#if LDBL_MANT_DIG == 113
+typedef long double binary128;
+#else
+__extension__ typedef __float128 binary128;
+#endif
+REAL(f128, binary128, sizeof(binary128))
+
 typedef float f16_t, bf16_t;
 enum { f16_bytes = 2, bf16_bytes = 2 };
 
@@ -129,5 +136,6 @@ COUPLE(wide_i32, wide, i32)
 COUPLE(f32_f32, f32, f32)
 COUPLE(f64_f64, f64, f64)
 COUPLE(wide_wide, wide, wide)
+COUPLE(f128_f128, f128, f128)
 
 #endif

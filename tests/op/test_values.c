@@ -1,6 +1,7 @@
 /* Results worked out apart from the kernels, through the interface that the library uses. */
 #include "base/util.h"
 #include "op/op.h"
+#include "op/scalar.h"
 #include "support/unit.h"
 
 #include <complex.h>
@@ -90,6 +91,19 @@ INTEGER_TEST(uint64, UINT64, uint64_t, 0, UINT64_MAX)
 REAL_TEST(float32, FLOAT32, float)
 REAL_TEST(float64, FLOAT64, double)
 REAL_TEST(long_double, LONG_DOUBLE, long double)
+REAL_TEST(float128, FLOAT128, binary128)
+
+TEST(float128_has_113_bits)
+{
+    struct words {
+        uint64_t low, high;
+    };
+    const uint64_t one = UINT64_C(0x3fff) << 48, two = UINT64_C(0x4000) << 48;
+    const struct words sum[] = {{2, one}, {4, one}, {3, two}},
+                       max[] = {{1, one}, {2, one}, {2, one}};
+    assert_true(folds_to(STRATA_SUM, STRATA_FLOAT128, sum, sizeof sum));
+    assert_true(folds_to(STRATA_MAX, STRATA_FLOAT128, max, sizeof max));
+}
 
 TEST(float16)
 {
@@ -131,6 +145,12 @@ TEST(complex_numbers)
     COMPLEX_CASES(COMPLEX_FLOAT32, float complex);
     COMPLEX_CASES(COMPLEX_FLOAT64, double complex);
     COMPLEX_CASES(COMPLEX_LONG_DOUBLE, long double complex);
+    struct quad_complex {
+        binary128 real, imaginary;
+    };
+    FOLDS(SUM, COMPLEX_FLOAT128, struct quad_complex, {1, 2}, {3, -5}, {4, -3});
+    FOLDS(PRODUCT, COMPLEX_FLOAT128, struct quad_complex, {1, 2}, {3, 4}, {1, 1}, {-15, 5});
+    FOLDS(AVERAGE, COMPLEX_FLOAT128, struct quad_complex, {1, 2}, {3, 4}, {2, 3});
 }
 
 #define PAIR_CASES(type, value_type, index_type, extreme)                                          \
@@ -198,9 +218,9 @@ static const char *legal_ops(strata_type type)
         return "----+++------";
     if (type <= STRATA_UINT64)
         return "++++++++++---";
-    if (type <= STRATA_LONG_DOUBLE)
+    if (type <= STRATA_LONG_DOUBLE || type == STRATA_FLOAT128)
         return "++++--------+";
-    if (type <= STRATA_COMPLEX_LONG_DOUBLE)
+    if (type <= STRATA_COMPLEX_LONG_DOUBLE || type == STRATA_COMPLEX_FLOAT128)
         return "++----------+";
     return type == STRATA_BOOL ? "-------+++---" : "----------++-";
 }
@@ -208,18 +228,18 @@ static const char *legal_ops(strata_type type)
 TEST(exactly_the_documented_pairs_are_legal)
 {
     struct op_reducer reducer;
-    for (strata_type type = STRATA_BYTE; type <= STRATA_PAIR_FLOAT64_FLOAT64; type++) {
+    for (strata_type type = STRATA_BYTE; type <= STRATA_COMPLEX_FLOAT128; type++) {
         for (strata_op op = STRATA_SUM; op <= STRATA_AVERAGE; op++) {
             bool legal = legal_ops(type)[op - STRATA_SUM] == '+';
             assert_true(op_resolve(op, type, &reducer) == (legal ? 0 : STRATA_ERR_UNSUPPORTED));
             assert_true((op_component(op, type) != NULL) == legal);
         }
     }
-    assert_true(!strcmp(strata_last_error(), "average is not defined on pair_float64_float64"));
+    assert_true(!strcmp(strata_last_error(), "maxloc is not defined on complex_float128"));
     assert_true(op_resolve(STRATA_SUM, STRATA_OPAQUE(4), &reducer) == STRATA_ERR_UNSUPPORTED);
     assert_true(op_resolve(STRATA_SUM, STRATA_OPAQUE(0), &reducer) == STRATA_ERR_ARGUMENT);
     assert_true(op_resolve(STRATA_SUM, 0, &reducer) == STRATA_ERR_ARGUMENT);
-    assert_true(op_resolve(STRATA_SUM, 27, &reducer) == STRATA_ERR_ARGUMENT);
+    assert_true(op_resolve(STRATA_SUM, 29, &reducer) == STRATA_ERR_ARGUMENT);
     assert_true(op_resolve(0, STRATA_INT8, &reducer) == STRATA_ERR_ARGUMENT);
     assert_true(op_resolve(14, STRATA_INT8, &reducer) == STRATA_ERR_ARGUMENT);
     assert_true(strata_type_size(STRATA_OPAQUE(INT32_MAX)) == INT32_MAX);
@@ -261,6 +281,8 @@ int main(void)
         cmocka_unit_test(uint32),
         cmocka_unit_test(int64),
         cmocka_unit_test(uint64),
+        cmocka_unit_test(float128),
+        cmocka_unit_test(float128_has_113_bits),
         cmocka_unit_test(float16),
         cmocka_unit_test(bfloat16),
         cmocka_unit_test(float32),
