@@ -6,52 +6,25 @@
 
 #include <string.h>
 
+#define WORD(id, name, ...) {name, ALGORITHM_##id},
+#define OFFER(id, name, families, radix, ...) {families, radix},
+
 /* In the order of the enumeration, and then other spellings. */
 static const struct word algorithms[] = {
-    {"auto", ALGORITHM_AUTO},
-    {"direct", ALGORITHM_DIRECT},
-    {"recursive_doubling", ALGORITHM_RECURSIVE_DOUBLING},
-    {"knomial", ALGORITHM_KNOMIAL},
-    {"nary", ALGORITHM_NARY},
-    {"binomial_scatter_allgather", ALGORITHM_BINOMIAL_SCATTER_ALLGATHER},
-    {"nary_scatter_knomial_gather", ALGORITHM_NARY_SCATTER_KNOMIAL_GATHER},
-    {"reduce_scatter_gather", ALGORITHM_REDUCE_SCATTER_GATHER},
-    {"reduce_scatter_allgather", ALGORITHM_REDUCE_SCATTER_ALLGATHER},
-    {"ring", ALGORITHM_RING},
-    {"bruck", ALGORITHM_BRUCK},
-    {"pairwise", ALGORITHM_PAIRWISE},
-    {"recursive_knomial", ALGORITHM_KNOMIAL},
-};
+    {"auto", ALGORITHM_AUTO}, ALGORITHM_TABLE(WORD){"recursive_knomial", ALGORITHM_KNOMIAL}};
 
-#define IN(family) (1U << FAMILY_##family)
-
-static const unsigned offered_by[ALGORITHMS] = {
-    [ALGORITHM_AUTO] = ~0U,
-    [ALGORITHM_DIRECT] = ~0U,
-    [ALGORITHM_RECURSIVE_DOUBLING] = IN(BARRIER) | IN(ALLREDUCE) | IN(SCAN),
-    [ALGORITHM_KNOMIAL] = ~(IN(SCAN) | IN(ALLTOALL)),
-    [ALGORITHM_NARY] = IN(BROADCAST) | IN(REDUCE),
-    [ALGORITHM_BINOMIAL_SCATTER_ALLGATHER] = IN(BROADCAST),
-    [ALGORITHM_NARY_SCATTER_KNOMIAL_GATHER] = IN(BROADCAST),
-    [ALGORITHM_REDUCE_SCATTER_GATHER] = IN(REDUCE),
-    [ALGORITHM_REDUCE_SCATTER_ALLGATHER] = IN(ALLREDUCE),
-    [ALGORITHM_RING] = IN(ALLGATHER),
-    [ALGORITHM_BRUCK] = IN(ALLTOALL),
-    [ALGORITHM_PAIRWISE] = IN(ALLTOALL),
-};
+static const struct {
+    unsigned families;
+    bool has_radix;
+} offers[ALGORITHMS] = {{~0U, false}, ALGORITHM_TABLE(OFFER)};
 
 const char *algorithm_name(enum algorithm algorithm) { return algorithms[algorithm].name; }
 
-bool algorithm_has_radix(enum algorithm algorithm)
-{
-    return algorithm != ALGORITHM_AUTO && algorithm != ALGORITHM_DIRECT &&
-           algorithm != ALGORITHM_RECURSIVE_DOUBLING && algorithm != ALGORITHM_RING &&
-           algorithm != ALGORITHM_PAIRWISE;
-}
+bool algorithm_has_radix(enum algorithm algorithm) { return offers[algorithm].has_radix; }
 
 bool family_offers(enum family family, enum algorithm algorithm)
 {
-    return offered_by[algorithm] >> family & 1;
+    return offers[algorithm].families >> family & 1;
 }
 
 strata_status radix_parse(const char *text, int *radix)

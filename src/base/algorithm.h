@@ -2,25 +2,12 @@
 #ifndef BASE_ALGORITHM_H
 #define BASE_ALGORITHM_H
 
+#include "base/algorithm_table.h"
 #include "base/collective.h"
 
-/* DIRECT goes from rank to rank in one round. Every other algorithm composes the levels, and is
- * named after what it does between nodes. */
-enum algorithm {
-    ALGORITHM_AUTO,
-    ALGORITHM_DIRECT,                      /* every family */
-    ALGORITHM_RECURSIVE_DOUBLING,          /* barrier, allreduce, scan */
-    ALGORITHM_KNOMIAL,                     /* every family but scan and alltoall */
-    ALGORITHM_NARY,                        /* broadcast, reduce */
-    ALGORITHM_BINOMIAL_SCATTER_ALLGATHER,  /* broadcast */
-    ALGORITHM_NARY_SCATTER_KNOMIAL_GATHER, /* broadcast */
-    ALGORITHM_REDUCE_SCATTER_GATHER,       /* reduce */
-    ALGORITHM_REDUCE_SCATTER_ALLGATHER,    /* allreduce */
-    ALGORITHM_RING,                        /* allgather */
-    ALGORITHM_BRUCK,                       /* alltoall */
-    ALGORITHM_PAIRWISE,                    /* alltoall */
-    ALGORITHMS
-};
+#define ENUMERATOR(id, ...) ALGORITHM_##id,
+enum algorithm { ALGORITHM_AUTO, ALGORITHM_TABLE(ENUMERATOR) ALGORITHMS };
+#undef ENUMERATOR
 
 enum { RADIX_MAX = 64 };
 

@@ -54,24 +54,24 @@ static inline int share_holding(const struct shares *shares, size_t offset)
     return (int)(((offset / shares->grain + 1) * (size_t)shares->count - 1) / shares->grains);
 }
 
-/* One piece for each position, end to end in tree order. Positions from `first` to
- * `first + count - 1` have `bytes` each and the rest nothing, unless `starts` says otherwise. */
-struct lineup {
+/* A packed layout has one piece for each position, end to end in tree order. Positions from `first`
+ * to `first + count - 1` have `bytes` each and the rest nothing, unless `starts` says otherwise. */
+struct packed_layout {
     size_t bytes;
     int first, count;
     const size_t *starts;
 };
 
-static inline size_t lineup_start(const struct lineup *lineup, int position)
+static inline size_t packed_start(const struct packed_layout *layout, int position)
 {
-    if (lineup->starts)
-        return lineup->starts[position];
-    return (size_t)min_int(max_int(position - lineup->first, 0), lineup->count) * lineup->bytes;
+    if (layout->starts)
+        return layout->starts[position];
+    return (size_t)min_int(max_int(position - layout->first, 0), layout->count) * layout->bytes;
 }
 
-static inline size_t lineup_bytes(const struct lineup *lineup, int position)
+static inline size_t packed_bytes(const struct packed_layout *layout, int position)
 {
-    return lineup_start(lineup, position + 1) - lineup_start(lineup, position);
+    return packed_start(layout, position + 1) - packed_start(layout, position);
 }
 
 /* `index` modulo `size`, for an index that is at most one lap outside. */

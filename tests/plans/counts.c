@@ -172,6 +172,56 @@ TEST(on_128_cores_no_leader_does_the_arithmetic_of_its_node)
     }
 }
 
+/* The largest subgroup that `rank` leads in a call with this root. */
+static const struct sbgp_group *led_by(const struct sbgp_tree *tree, int rank, int root)
+{
+    struct builder builder = {.position = tree->position_of[rank], .root = tree->position_of[root]};
+    const struct sbgp_group *led = &tree->groups[builder.position];
+    while (led->parent >= 0 && represents(&builder, &tree->groups[led->parent]))
+        led = &tree->groups[led->parent];
+    return led;
+}
+
+static void check_waiting(struct cluster *cluster, const struct scenario *scenario)
+{
+    struct sim_result result;
+    scenario_prove(cluster, scenario, &result);
+    const struct sbgp_tree *tree = result.selection.tree;
+    check_doing("%s", scenario_text(cluster, scenario));
+    bool to_root = family_traits[scenario->family].to_root;
+    CHECK_EQUAL(result.loads[scenario->root].awaited, to_root ? tree->ranks - 1 : 0);
+    for (int rank = 0; rank < tree->ranks; rank++) {
+        const struct sim_load *load = &result.loads[rank];
+        if (!to_root) /* only the chain of leaders that pass the data on */
+            CHECK(load->awaited <= log2_up(tree->nodes) + tree->groups[tree->top].height);
+        else if (rank != scenario->root && result.selection.algorithm == ALGORITHM_DIRECT)
+            CHECK_EQUAL(load->awaited, 0);
+        else if (rank != scenario->root && load->receives == 0)
+            CHECK(load->awaited < led_by(tree, rank, scenario->root)->size);
+    }
+    sim_result_free(&result);
+}
+
+TEST(in_a_small_rooted_call_a_rank_waits_only_for_data_that_passes_through_it)
+{
+    static const char *const layouts[] = {"1x2", "1x8", "1x9", "1x2x24", "2x1",
+                                          "2x4", "9x1", "5x3", "3x2x12", "7+1+16"};
+    static const enum family rooted[] = {FAMILY_BROADCAST, FAMILY_SCATTER, FAMILY_GATHER,
+                                         FAMILY_REDUCE};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        struct cluster cluster;
+        cluster_plain(&cluster, "%s", layouts[i]);
+        for (size_t turn = 0; turn < 8 * COUNT_OF(rooted); turn++)
+            check_waiting(&cluster, &(struct scenario){
+                                        .family = rooted[turn / 8],
+                                        .forced = {turn & 1 ? ALGORITHM_DIRECT : ALGORITHM_AUTO, 0},
+                                        .count = turn & 2 ? 512 : 1,
+                                        .root = turn & 4 ? cluster.topology.ranks - 1 : 0,
+                                        .counts_awaited = true});
+        cluster_close(&cluster);
+    }
+}
+
 static void stage_both(struct plan *plan, int rank, int fragment, void *context)
 {
     (void)rank, (void)fragment, (void)context;
@@ -229,11 +279,13 @@ TEST(no_number_of_ranks_has_a_cliff)
     }
 }
 
-TEST_MAIN(cmocka_unit_test(few_elements_take_logarithmic_rounds_and_fan_out),
-          cmocka_unit_test(large_reductions_are_bandwidth_optimal_at_any_node_count),
-          cmocka_unit_test(a_small_alltoall_crosses_the_network_once_a_node_pair_or_less),
-          cmocka_unit_test(a_small_allreduce_sends_no_more_than_with_one_rank_on_each_node),
-          cmocka_unit_test(on_128_cores_few_ranks_poll_each_flag),
-          cmocka_unit_test(on_128_cores_no_leader_does_the_arithmetic_of_its_node),
-          cmocka_unit_test(staging_packs_a_span_once_and_reuses_its_scratch),
-          cmocka_unit_test(no_number_of_ranks_has_a_cliff))
+TEST_MAIN(
+    cmocka_unit_test(few_elements_take_logarithmic_rounds_and_fan_out),
+    cmocka_unit_test(large_reductions_are_bandwidth_optimal_at_any_node_count),
+    cmocka_unit_test(a_small_alltoall_crosses_the_network_once_a_node_pair_or_less),
+    cmocka_unit_test(a_small_allreduce_sends_no_more_than_with_one_rank_on_each_node),
+    cmocka_unit_test(on_128_cores_few_ranks_poll_each_flag),
+    cmocka_unit_test(on_128_cores_no_leader_does_the_arithmetic_of_its_node),
+    cmocka_unit_test(staging_packs_a_span_once_and_reuses_its_scratch),
+    cmocka_unit_test(in_a_small_rooted_call_a_rank_waits_only_for_data_that_passes_through_it),
+    cmocka_unit_test(no_number_of_ranks_has_a_cliff))

@@ -100,7 +100,7 @@ struct mutant {
     mutation_fn *mutate;
     const char *layout;
     struct scenario scenario;
-    const char *verdict; /* what must be said, if only one thing can be */
+    const char *message; /* what must be said, if only one thing can be */
     bool everywhere;     /* all ranks are changed at once */
     const char *settings;
 };
@@ -203,7 +203,7 @@ static void try_mutant(const struct mutant *mutant)
         if (!attempt.made)
             fail_msg("%s fits no step of %s", mutant->name, scenario_text(&cluster, &scenario));
         if (status != STRATA_ERR_MISMATCH ||
-            (mutant->verdict && !strstr(strata_last_error(), mutant->verdict)))
+            (mutant->message && !strstr(strata_last_error(), mutant->message)))
             fail_msg("%s at place %d of %s: %s", mutant->name, place,
                      scenario_text(&cluster, &scenario),
                      status == STRATA_OK ? "not caught" : strata_last_error());

@@ -262,6 +262,7 @@ strata_status scenario_run(struct cluster *cluster, const struct scenario *scena
                            .by_rank = scenario->uneven || scenario->in_place,
                            .unacknowledged = scenario->acknowledged ? SIZE_MAX / 2 : 0,
                            .model = model,
+                           .counts_awaited = scenario->counts_awaited,
                            .tamper = scenario->typed ? stage_plan : scenario->tamper,
                            .context = scenario->typed ? (void *)scenario : scenario->context},
         result);

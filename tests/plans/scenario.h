@@ -43,7 +43,8 @@ struct scenario {
     bool exclusive, averages, ordered, in_place, uneven;
     bool acknowledged; /* the credit runs out at the first fragment */
     bool typed;        /* some ranks' buffers have datatypes */
-    uint64_t seed;     /* for a v-form's blocks, and for which buffers are typed */
+    bool counts_awaited;
+    uint64_t seed; /* for a v-form's blocks, and for which buffers are typed */
     void (*tamper)(struct plan *plan, int rank, int fragment, void *context);
     void *context;
 };

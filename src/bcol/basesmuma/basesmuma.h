@@ -30,7 +30,7 @@ struct span sm_take_offer(struct builder *builder, int position);
 
 /* Puts each rank's `mine`, which may be shorter than its place, into the leader's `area`. */
 void sm_gather(struct builder *builder, struct piece mine, struct span area,
-               const struct lineup *lineup);
+               const struct packed_layout *layout);
 
 /* For nodes in rank order: reduces the IN of the node's lower ranks into `prefix`, and returns
  * false if there are none. It uses sm_scan_copies() times the aligned size of the slot. */

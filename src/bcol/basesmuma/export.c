@@ -39,11 +39,11 @@ static void hold_trial(struct sm_exporter *exporter, char *slot, const char *fro
 
 void sm_export(struct sm_exporter *exporter, char *slot, const char *from, size_t bytes, bool cold)
 {
-    unsigned manner = (cold ? OP_FROM_AFAR : 0) | (exporter->leaning > 0 ? OP_TO_MEMORY : 0);
+    unsigned mode = (cold ? OP_FROM_AFAR : 0) | (exporter->leaning > 0 ? OP_TO_MEMORY : 0);
     if (exporter->until_trial-- <= 0)
         hold_trial(exporter, slot, from, bytes);
-    else if (manner)
-        op_copy(slot, from, bytes, manner);
+    else if (mode)
+        op_copy(slot, from, bytes, mode);
     else
         memcpy(slot, from, bytes);
 }

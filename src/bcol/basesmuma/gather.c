@@ -17,21 +17,21 @@ struct span sm_take_offer(struct builder *builder, int position)
 }
 
 void sm_gather(struct builder *builder, struct piece mine, struct span area,
-               const struct lineup *lineup)
+               const struct packed_layout *layout)
 {
     const struct sbgp_group *node = builder->node;
     if (!represents(builder, node)) {
-        if (lineup_bytes(lineup, builder->position) == 0)
+        if (packed_bytes(layout, builder->position) == 0)
             return;
         plan_copy(builder, own_slot(builder), mine.at, mine.bytes);
         sm_offer_to_leader(builder);
         return;
     }
-    plan_copy(builder, span_at(area, lineup_start(lineup, builder->position)), mine.at, mine.bytes);
+    plan_copy(builder, span_at(area, packed_start(layout, builder->position)), mine.at, mine.bytes);
     for (int position = node->first; position < node->first + node->size; position++) {
-        size_t bytes = lineup_bytes(lineup, position);
+        size_t bytes = packed_bytes(layout, position);
         if (position != builder->position && bytes)
-            plan_copy(builder, span_at(area, lineup_start(lineup, position)),
+            plan_copy(builder, span_at(area, packed_start(layout, position)),
                       sm_take_offer(builder, position), bytes);
     }
 }

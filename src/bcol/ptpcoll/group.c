@@ -21,7 +21,7 @@ static struct ptp_group group_within(struct builder *builder, const struct sbgp_
                               .members = members,
                               .size = size,
                               .radix = radix,
-                              .speaker = representative};
+                              .leader = representative};
     group.me = member_holding(&group, builder->position);
     group.root = member_holding(&group, representative(builder, whole));
     return group;
@@ -41,12 +41,12 @@ struct ptp_group ptp_nodes(struct builder *builder, int radix)
 
 size_t ptp_block_start(const struct ptp_group *group, const struct ptp_blocks *blocks, int member)
 {
-    if (!blocks->lineup) {
+    if (!blocks->layout) {
         struct shares shares = shares_of(blocks->bytes, group->builder->element, group->size);
         return share_start(&shares, member);
     }
     bool at_end = member == group->size;
-    return lineup_start(blocks->lineup,
+    return packed_start(blocks->layout,
                         at_end ? group->builder->tree->ranks : ptp_member(group, member)->first);
 }
 

@@ -1,6 +1,6 @@
 /* Planners for the part of a collective that runs between nodes, for any radix and group size.
  *
- * Only the members' speakers call them. A planner may leave its last sends under way; whoever then
+ * Only the members' leaders call them. A planner may leave its last sends under way; whoever then
  * writes what they read must plan_wait first. */
 #ifndef BCOL_PTPCOLL_PTPCOLL_H
 #define BCOL_PTPCOLL_PTPCOLL_H
@@ -15,15 +15,16 @@ struct ptp_group {
     int size, me;
     int root; /* the member that holds the representative of the whole */
     int radix;
-    /* The position that talks for a member: its representative, unless this is changed. */
-    int (*speaker)(const struct builder *builder, const struct sbgp_group *member);
+    /* The position that sends and receives for a member: its representative, unless this is
+     * changed. */
+    int (*leader)(const struct builder *builder, const struct sbgp_group *member);
 };
 
 /* The children of one subgroup above the nodes, or all the nodes. */
 struct ptp_group ptp_children(struct builder *builder, const struct sbgp_group *parent, int radix);
 struct ptp_group ptp_nodes(struct builder *builder, int radix);
 
-/* Members are counted round a circle, so `member` may be up to one lap outside. */
+/* Members are counted cyclically, so `member` may be up to one lap outside. */
 static inline const struct sbgp_group *ptp_member(const struct ptp_group *group, int member)
 {
     return &group->builder->tree->groups[group->members[wrap(member, group->size)]];
@@ -31,21 +32,21 @@ static inline const struct sbgp_group *ptp_member(const struct ptp_group *group,
 
 static inline int ptp_rank(const struct ptp_group *group, int member)
 {
-    return rank_at(group->builder, group->speaker(group->builder, ptp_member(group, member)));
+    return rank_at(group->builder, group->leader(group->builder, ptp_member(group, member)));
 }
 
 /* An area with one block for each member, end to end: the pieces of the member's ranks if there is
- * a lineup, and otherwise an equal share of `bytes`. */
+ * a layout, and otherwise an equal share of `bytes`. */
 struct ptp_blocks {
     struct span area;
-    const struct lineup *lineup;
+    const struct packed_layout *layout;
     size_t bytes;
 };
 
 size_t ptp_block_start(const struct ptp_group *group, const struct ptp_blocks *blocks, int member);
 struct piece ptp_block(const struct ptp_group *group, const struct ptp_blocks *blocks, int member);
 
-/* Moves `count` blocks from `first` round the circle: no message if they are empty, and two if
+/* Moves `count` blocks from `first`, cyclically: no message if they are empty, and two if
  * they wrap. */
 void ptp_send_blocks(const struct ptp_group *group, int to, const struct ptp_blocks *blocks,
                      int first, int count);
@@ -75,7 +76,7 @@ void ptp_allreduce(const struct ptp_group *group, struct span in, struct span ou
  * Member 0 gets nothing. */
 void ptp_exscan(const struct ptp_group *group, struct span total, struct span prefix, size_t bytes);
 
-/* ---- Blocks round a circle: each member moves every block but one, once ---- */
+/* ---- Circulant algorithms: each member moves every block but one, once ---- */
 
 /* Leaves the reduction of everyone's `in` in this member's block. `in` may be the area. If the
  * radix is at least the group's size, operands combine in one step and in the members' order. */
@@ -85,19 +86,6 @@ void ptp_reduce_scatter(const struct ptp_group *group, struct span in,
 /* With `root_has_all`, nothing is sent to the root. */
 void ptp_allgather(const struct ptp_group *group, const struct ptp_blocks *blocks,
                    bool root_has_all);
-
-/* The blocks may lie anywhere: `locate` finds them. */
-typedef struct piece ptp_locate_fn(const struct ptp_group *group, int member, const void *context);
-void ptp_allgather_ring(const struct ptp_group *group, ptp_locate_fn *locate, const void *context);
-
-/* ---- Alltoall: block m of `outgoing` goes to member m, whose answer is as large ---- */
-
-void ptp_alltoall_pairwise(const struct ptp_group *group, const struct ptp_blocks *outgoing,
-                           struct span incoming);
-
-/* No block between any two members is larger than `largest`. */
-void ptp_alltoall_bruck(const struct ptp_group *group, const struct ptp_blocks *outgoing,
-                        struct span incoming, size_t largest);
 
 /* How many peers a rank deals with at once when it has a message for every one. */
 enum { PTP_PEERS_AT_ONCE = 32 };

@@ -1,53 +1,51 @@
-/* Composition: one fragment's plan, put together from the levels. */
+/* Composing the levels: each of these plans a collective inside the nodes, and leaves to an
+ * algorithm what their leaders do between them. */
 #ifndef ML_PLAN_COMPOSE_H
 #define ML_PLAN_COMPOSE_H
 
-#include "bcol/builder.h"
-#include "bcol/pattern.h"
-#include "ml/plan/selection.h"
+#include "ml/plan/composer.h"
 
-struct composer {
-    struct builder builder;
-    const struct selection *selection;
-    const struct shape *shape;
-    const struct fragment *fragment;
-    struct lineup lineup; /* the fragment's pieces, in tree order */
+/* ---- One vector: compose_vectors.c ---- */
+
+/* What the leaders in one subgroup do. `out` may be `in`. */
+struct vector_phases {
+    void (*broadcast)(const struct ptp_group *group, struct span data, size_t bytes);
+    void (*reduce)(const struct ptp_group *group, struct span in, struct span out, size_t bytes);
+    void (*allreduce)(const struct ptp_group *group, struct span in, struct span out, size_t bytes);
 };
 
-/* The part of a rank's block that is in this fragment. */
-struct piece input_for(const struct composer *composer, int rank);
-struct piece output_from(const struct composer *composer, int rank);
+/* A barrier, broadcast, reduce, allreduce or scan. */
+void compose_vector(struct composer *composer, const struct vector_phases *phases);
+struct needs vector_needs(const struct selection *selection);
 
-/* The leader's slot if the node has other ranks to read it, and otherwise scratch. */
-struct span leader_area(struct builder *builder, size_t bytes);
+/* ---- Reductions in rank order: compose_in_order.c ---- */
 
-/* Whether leaders gather every rank's operand and reduce them all at once, in rank order. */
-bool gathers_operands(const struct selection *selection);
+/* Whether leaders must gather every rank's operand, to reduce them all at once in rank order. */
+static inline bool gathers_operands(const struct selection *selection)
+{
+    if (selection->shape.family == FAMILY_SCAN && !selection->tree->nodes_in_rank_order)
+        return true;
+    return selection->shape.ordered && !selection->needs.flat;
+}
 
-/* Whether an allgather goes straight between the callers' buffers. */
-bool rings_user_buffers(const struct selection *selection);
+/* A reduce gathers them up a tree of this kind. */
+void compose_in_order(struct composer *composer, enum tree_kind kind);
+struct needs in_order_needs(const struct selection *selection);
 
-/* Whether all of a node's ranks send an alltoall's messages, and the pieces that a slot then holds.
- */
-bool relays_alltoall(const struct selection *selection);
-size_t relay_pieces(const struct sbgp_tree *tree);
-
-/* Lines up this rank's input in tree order. */
-void pack_input(struct composer *composer, struct span area);
-
-void compose_direct(struct composer *composer);
-
-void compose_broadcast(struct composer *composer);
-void compose_reduce(struct composer *composer);
-void compose_allreduce(struct composer *composer);
-void compose_scan(struct composer *composer);
-void compose_in_order(struct composer *composer);
+/* ---- A block for each rank: compose_blocks.c ---- */
 
 void compose_gather(struct composer *composer);
 void compose_scatter(struct composer *composer);
-void compose_allgather(struct composer *composer);
-void compose_alltoall(struct composer *composer);
-void compose_relayed_alltoall(struct composer *composer);
 void compose_reduce_scatter(struct composer *composer);
+
+typedef void allgather_phase(const struct ptp_group *nodes, const struct ptp_blocks *blocks);
+void compose_allgather(struct composer *composer, allgather_phase *across);
+
+/* No block between two nodes is larger than `largest`. */
+typedef void alltoall_phase(const struct ptp_group *nodes, const struct ptp_blocks *outgoing,
+                            struct span incoming, size_t largest);
+void compose_alltoall(struct composer *composer, alltoall_phase *across);
+
+struct needs block_needs(const struct selection *selection);
 
 #endif

@@ -1,46 +1,19 @@
-/* Collectives with a block for each rank. Between leaders the blocks travel lined up in tree order,
+/* Collectives with a block for each rank. Between leaders the blocks travel packed in tree order,
  * so that a node's are one message; they are put in rank order once, at the caller's buffer. */
 #include "bcol/basesmuma/basesmuma.h"
-#include "bcol/ptpcoll/ptpcoll.h"
 #include "ml/plan/compose.h"
 
-static size_t lineup_total(const struct composer *composer)
+static size_t packed_total(const struct composer *composer)
 {
-    return lineup_start(&composer->lineup, composer->builder.tree->ranks);
+    return packed_start(&composer->layout, composer->builder.tree->ranks);
 }
 
 static struct span place_of(const struct composer *composer, struct span area, int position)
 {
-    return span_at(area, lineup_start(&composer->lineup, position));
+    return span_at(area, packed_start(&composer->layout, position));
 }
 
-/* Lines up the input for `count` positions from `first`, starting at `area`. */
-static void pack_range(struct composer *composer, struct span area, int first, int count)
-{
-    size_t skipped = lineup_start(&composer->lineup, first);
-    for (int position = first; position < first + count; position++) {
-        struct piece piece = input_for(composer, rank_at(&composer->builder, position));
-        plan_copy(&composer->builder,
-                  span_at(area, lineup_start(&composer->lineup, position) - skipped), piece.at,
-                  piece.bytes);
-    }
-}
-
-void pack_input(struct composer *composer, struct span area)
-{
-    pack_range(composer, area, composer->fragment->first, composer->fragment->count);
-}
-
-static void unpack(struct composer *composer, struct span area, const struct lineup *lineup)
-{
-    for (int position = lineup->first; position < lineup->first + lineup->count; position++) {
-        struct piece piece = output_from(composer, rank_at(&composer->builder, position));
-        plan_copy(&composer->builder, piece.at, span_at(area, lineup_start(lineup, position)),
-                  piece.bytes);
-    }
-}
-
-/* Takes this rank's own piece out of what its leader has lined up. */
+/* Takes this rank's own piece out of what its leader has packed. */
 static void take_own_piece(struct composer *composer, struct span area)
 {
     struct builder *builder = &composer->builder;
@@ -56,28 +29,23 @@ static void take_own_piece(struct composer *composer, struct span area)
               own.bytes);
 }
 
-static struct ptp_group nodes_of(struct composer *composer)
-{
-    return ptp_nodes(&composer->builder, composer->selection->radix);
-}
-
 static struct ptp_blocks leader_blocks(struct composer *composer)
 {
-    return (struct ptp_blocks){leader_area(&composer->builder, lineup_total(composer)),
-                               &composer->lineup, 0};
+    return (struct ptp_blocks){leader_area(&composer->builder, packed_total(composer)),
+                               &composer->layout, 0};
 }
 
 void compose_gather(struct composer *composer)
 {
     struct builder *builder = &composer->builder;
     struct ptp_blocks blocks = leader_blocks(composer);
-    sm_gather(builder, input_for(composer, composer->shape->root), blocks.area, &composer->lineup);
+    sm_gather(builder, input_for(composer, composer->shape->root), blocks.area, &composer->layout);
     if (represents(builder, builder->node)) {
         struct ptp_group nodes = nodes_of(composer);
         ptp_gather(&nodes, TREE_KNOMIAL, &blocks);
     }
     if (builder->position == builder->root)
-        unpack(composer, blocks.area, &composer->lineup);
+        unpack_output(composer, blocks.area, &composer->layout);
 }
 
 void compose_scatter(struct composer *composer)
@@ -93,38 +61,18 @@ void compose_scatter(struct composer *composer)
     take_own_piece(composer, blocks.area);
 }
 
-static struct piece locate_in_output(const struct ptp_group *nodes, int member,
-                                     const void *composer)
-{
-    return output_from(composer, ptp_rank(nodes, member));
-}
-
-static struct piece locate_in_area(const struct ptp_group *nodes, int member, const void *blocks)
-{
-    return ptp_block(nodes, blocks, member);
-}
-
-void compose_allgather(struct composer *composer)
+void compose_allgather(struct composer *composer, allgather_phase *across)
 {
     struct builder *builder = &composer->builder;
-    struct piece own = input_for(composer, builder->rank);
-    struct ptp_group nodes = nodes_of(composer);
-    if (rings_user_buffers(composer->selection)) {
-        plan_copy(builder, output_from(composer, builder->rank).at, own.at, own.bytes);
-        ptp_allgather_ring(&nodes, locate_in_output, composer);
-        return;
-    }
     struct ptp_blocks blocks = leader_blocks(composer);
-    sm_gather(builder, own, blocks.area, &composer->lineup);
+    sm_gather(builder, input_for(composer, builder->rank), blocks.area, &composer->layout);
     if (represents(builder, builder->node)) {
-        if (composer->selection->algorithm == ALGORITHM_RING)
-            ptp_allgather_ring(&nodes, locate_in_area, &blocks);
-        else
-            ptp_allgather(&nodes, &blocks, false);
+        struct ptp_group nodes = nodes_of(composer);
+        across(&nodes, &blocks);
     }
     if (builder->node->size > 1)
-        blocks.area = sm_fan_out(builder, 0, lineup_total(composer));
-    unpack(composer, blocks.area, &composer->lineup);
+        blocks.area = sm_fan_out(builder, 0, packed_total(composer));
+    unpack_output(composer, blocks.area, &composer->layout);
 }
 
 void compose_reduce_scatter(struct composer *composer)
@@ -133,7 +81,7 @@ void compose_reduce_scatter(struct composer *composer)
     struct ptp_blocks blocks = leader_blocks(composer);
     pack_input(composer, blocks.area);
     if (builder->node->size > 1)
-        sm_reduce(builder, blocks.area, blocks.area, lineup_total(composer));
+        sm_reduce(builder, blocks.area, blocks.area, packed_total(composer));
     if (represents(builder, builder->node)) {
         struct ptp_group nodes = nodes_of(composer);
         ptp_reduce_scatter(&nodes, blocks.area, &blocks);
@@ -152,7 +100,7 @@ static void assemble_messages(struct composer *composer, const struct ptp_blocks
         for (int index = 0; index < builder->tree->nodes; index++) {
             const struct sbgp_group *there = sbgp_node(builder->tree, index);
             size_t row_bytes = (size_t)there->size * composer->fragment->bytes;
-            struct span to = span_at(outgoing->area, lineup_start(outgoing->lineup, there->first) +
+            struct span to = span_at(outgoing->area, packed_start(outgoing->layout, there->first) +
                                                          (size_t)row * row_bytes);
             if (own)
                 pack_range(composer, to, there->first, there->size);
@@ -162,30 +110,38 @@ static void assemble_messages(struct composer *composer, const struct ptp_blocks
     }
 }
 
-void compose_alltoall(struct composer *composer)
+void compose_alltoall(struct composer *composer, alltoall_phase *across)
 {
     struct builder *builder = &composer->builder;
     const struct sbgp_group *node = builder->node;
     size_t piece = composer->fragment->bytes;
     size_t largest = (size_t)builder->tree->largest_node;
     /* What arrives has a row from each rank of the team, with a piece for each rank here. */
-    struct lineup rows = {(size_t)node->size * piece, 0, builder->tree->ranks, NULL};
-    size_t total = lineup_start(&rows, rows.count);
+    struct packed_layout rows = {(size_t)node->size * piece, 0, builder->tree->ranks, NULL};
+    size_t total = packed_start(&rows, rows.count);
     struct span incoming = leader_area(builder, total);
 
     if (represents(builder, node)) {
         struct ptp_group nodes = nodes_of(composer);
         struct ptp_blocks outgoing = {plan_scratch(builder, total), &rows, 0};
         assemble_messages(composer, &outgoing);
-        if (composer->selection->algorithm == ALGORITHM_BRUCK)
-            ptp_alltoall_bruck(&nodes, &outgoing, incoming, largest * largest * piece);
-        else
-            ptp_alltoall_pairwise(&nodes, &outgoing, incoming);
+        across(&nodes, &outgoing, incoming, largest * largest * piece);
     } else {
         pack_input(composer, own_slot(builder));
         sm_offer_to_leader(builder);
     }
     if (node->size > 1)
         incoming = sm_open_leader(builder);
-    unpack(composer, span_at(incoming, (size_t)(builder->position - node->first) * piece), &rows);
+    unpack_output(composer, span_at(incoming, (size_t)(builder->position - node->first) * piece),
+                  &rows);
+}
+
+struct needs block_needs(const struct selection *selection)
+{
+    const struct sbgp_tree *tree = selection->tree;
+    size_t node = (size_t)tree->largest_node;
+    if (selection->shape.family == FAMILY_ALLTOALL)
+        return (struct needs){.slot = node * (size_t)tree->ranks,
+                              .scratch = node * node * (size_t)tree->nodes};
+    return (struct needs){.slot = 1, .scratch = 1, .packs = true, .flat = selection->shape.ordered};
 }

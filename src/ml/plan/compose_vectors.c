@@ -2,7 +2,6 @@
  * network from the slot that its node reduced into; a rank alone on its node, from the caller's
  * own buffers. */
 #include "bcol/basesmuma/basesmuma.h"
-#include "bcol/ptpcoll/ptpcoll.h"
 #include "ml/plan/compose.h"
 
 /* The subgroups above the node in which this rank acts, from the lowest. */
@@ -24,56 +23,7 @@ static void find_ascent(struct composer *composer, struct ascent *ascent)
     ascent->reaches_top = group->parent < 0;
 }
 
-static enum tree_kind tree_of(enum algorithm algorithm)
-{
-    bool nary = algorithm == ALGORITHM_NARY || algorithm == ALGORITHM_NARY_SCATTER_KNOMIAL_GATHER;
-    return nary ? TREE_NARY : TREE_KNOMIAL;
-}
-
-static void broadcast_across(struct ptp_group group, enum algorithm algorithm, struct span data,
-                             size_t bytes)
-{
-    struct ptp_blocks shares = {.area = data, .bytes = bytes};
-    struct ptp_group scattering = group;
-    switch (algorithm) {
-    case ALGORITHM_BINOMIAL_SCATTER_ALLGATHER:
-    case ALGORITHM_NARY_SCATTER_KNOMIAL_GATHER:
-    case ALGORITHM_REDUCE_SCATTER_ALLGATHER:
-        if (tree_of(algorithm) == TREE_KNOMIAL)
-            scattering.radix = 2;
-        ptp_scatter(&scattering, tree_of(algorithm), &shares);
-        ptp_allgather(&group, &shares, true);
-        break;
-    default: ptp_broadcast(&group, tree_of(algorithm), data, bytes);
-    }
-}
-
-static void reduce_across(struct ptp_group group, enum algorithm algorithm, struct span in,
-                          struct span out, size_t bytes)
-{
-    struct ptp_blocks shares = {.area = out, .bytes = bytes};
-    if (algorithm == ALGORITHM_REDUCE_SCATTER_GATHER ||
-        algorithm == ALGORITHM_REDUCE_SCATTER_ALLGATHER) {
-        ptp_reduce_scatter(&group, in, &shares);
-        ptp_gather(&group, TREE_KNOMIAL, &shares);
-    } else {
-        ptp_reduce(&group, tree_of(algorithm), in, out, bytes);
-    }
-}
-
-static void allreduce_across(struct ptp_group group, enum algorithm algorithm, struct span in,
-                             struct span out, size_t bytes)
-{
-    struct ptp_blocks shares = {.area = out, .bytes = bytes};
-    if (algorithm == ALGORITHM_REDUCE_SCATTER_ALLGATHER) {
-        ptp_reduce_scatter(&group, in, &shares);
-        ptp_allgather(&group, &shares, false);
-    } else {
-        ptp_allreduce(&group, in, out, bytes);
-    }
-}
-
-void compose_broadcast(struct composer *composer)
+static void compose_broadcast(struct composer *composer, const struct vector_phases *phases)
 {
     struct builder *builder = &composer->builder;
     size_t bytes = composer->fragment->bytes;
@@ -87,8 +37,8 @@ void compose_broadcast(struct composer *composer)
         sm_fan_out(builder, 0, bytes);
     }
     while (ascent.count > 0)
-        broadcast_across(ascent.groups[--ascent.count], composer->selection->algorithm,
-                         is_root || alone ? span_out() : own_slot(builder), bytes);
+        phases->broadcast(&ascent.groups[--ascent.count],
+                          is_root || alone ? span_out() : own_slot(builder), bytes);
     if (!is_root && !alone)
         plan_copy(builder, span_out(), sm_fan_out(builder, 0, bytes), bytes);
 }
@@ -102,7 +52,7 @@ static struct span reduce_node(struct builder *builder, struct span partial, siz
     return partial;
 }
 
-void compose_reduce(struct composer *composer)
+static void compose_reduce(struct composer *composer, const struct vector_phases *phases)
 {
     struct builder *builder = &composer->builder;
     size_t bytes = composer->fragment->bytes;
@@ -112,15 +62,13 @@ void compose_reduce(struct composer *composer)
     struct ascent ascent;
     find_ascent(composer, &ascent);
     for (int level = 0; level < ascent.count; level++, operand = partial)
-        reduce_across(ascent.groups[level], composer->selection->algorithm, operand, partial,
-                      bytes);
+        phases->reduce(&ascent.groups[level], operand, partial, bytes);
 }
 
 /* A barrier is an allreduce of nothing. */
-void compose_allreduce(struct composer *composer)
+static void compose_allreduce(struct composer *composer, const struct vector_phases *phases)
 {
     struct builder *builder = &composer->builder;
-    enum algorithm algorithm = composer->selection->algorithm;
     size_t bytes = composer->fragment->bytes;
     if (builder->tree->nodes == 1) {
         sm_allreduce(builder, bytes);
@@ -134,11 +82,11 @@ void compose_allreduce(struct composer *composer)
 
     int below_top = ascent.reaches_top ? ascent.count - 1 : ascent.count;
     for (int level = 0; level < below_top; level++, operand = partial)
-        reduce_across(ascent.groups[level], algorithm, operand, partial, bytes);
+        phases->reduce(&ascent.groups[level], operand, partial, bytes);
     if (ascent.reaches_top)
-        allreduce_across(ascent.groups[below_top], algorithm, operand, partial, bytes);
+        phases->allreduce(&ascent.groups[below_top], operand, partial, bytes);
     while (below_top > 0)
-        broadcast_across(ascent.groups[--below_top], algorithm, partial, bytes);
+        phases->broadcast(&ascent.groups[--below_top], partial, bytes);
     if (!alone)
         plan_copy(builder, span_out(), sm_fan_out(builder, 0, bytes), bytes);
 }
@@ -150,7 +98,7 @@ static int highest_position(const struct builder *builder, const struct sbgp_gro
     return builder->tree->position_of[node->first + node->size - 1];
 }
 
-void compose_scan(struct composer *composer)
+static void compose_scan(struct composer *composer)
 {
     struct builder *builder = &composer->builder;
     size_t bytes = composer->fragment->bytes;
@@ -163,7 +111,7 @@ void compose_scan(struct composer *composer)
     if (builder->tree->nodes > 1 && builder->position == builder->root) {
         struct ptp_group nodes = ptp_nodes(builder, 2);
         struct span total = plan_scratch(builder, bytes);
-        nodes.speaker = highest_position;
+        nodes.leader = highest_position;
         if (follows_in_node)
             plan_operand(builder, in_node);
         plan_operand(builder, span_in());
@@ -180,61 +128,23 @@ void compose_scan(struct composer *composer)
     plan_reduce(builder, span_out(), bytes);
 }
 
-/* ---- In rank order: operands travel to the leaders whole, and are reduced in one step ---- */
-
-static void reduce_first(struct composer *composer, struct span operands, int ranks, struct span to)
+void compose_vector(struct composer *composer, const struct vector_phases *phases)
 {
-    struct builder *builder = &composer->builder;
-    for (int rank = 0; rank < ranks; rank++)
-        plan_operand(builder, span_at(operands, lineup_start(&composer->lineup,
-                                                             builder->tree->position_of[rank])));
-    plan_reduce(builder, to, composer->fragment->bytes);
+    switch (composer->shape->family) {
+    case FAMILY_BROADCAST: compose_broadcast(composer, phases); break;
+    case FAMILY_REDUCE: compose_reduce(composer, phases); break;
+    case FAMILY_SCAN: compose_scan(composer); break;
+    default: compose_allreduce(composer, phases);
+    }
 }
 
-static void deliver_prefixes(struct composer *composer, struct span operands)
+struct needs vector_needs(const struct selection *selection)
 {
-    struct builder *builder = &composer->builder;
-    const struct sbgp_group *node = builder->node;
-    size_t bytes = composer->fragment->bytes;
-    int own = !composer->shape->exclusive;
-    if (node->size == 1) {
-        reduce_first(composer, operands, builder->rank + own, span_out());
-        return;
-    }
-    for (int i = 0; represents(builder, node) && i < node->size; i++)
-        reduce_first(composer, operands, rank_at(builder, node->first + i) + own,
-                     span_at(own_slot(builder), (size_t)i * bytes));
-    struct span prefixes = sm_open_leader(builder);
-    if (builder->rank + own > 0)
-        plan_copy(builder, span_out(),
-                  span_at(prefixes, (size_t)(builder->position - node->first) * bytes), bytes);
-}
-
-void compose_in_order(struct composer *composer)
-{
-    struct builder *builder = &composer->builder;
-    enum family family = composer->shape->family;
-    size_t bytes = composer->fragment->bytes;
-    int ranks = builder->tree->ranks;
-    bool leads = represents(builder, builder->node);
-    struct ptp_blocks operands = {plan_scratch(builder, leads ? (size_t)ranks * bytes : 0),
-                                  &composer->lineup, 0};
-
-    sm_gather(builder, (struct piece){span_in(), bytes}, operands.area, &composer->lineup);
-    if (leads) {
-        struct ptp_group nodes = ptp_nodes(builder, composer->selection->radix);
-        if (family == FAMILY_REDUCE)
-            ptp_gather(&nodes, tree_of(composer->selection->algorithm), &operands);
-        else
-            ptp_allgather(&nodes, &operands, false);
-    }
-    if (family == FAMILY_SCAN) {
-        deliver_prefixes(composer, operands.area);
-    } else if (family == FAMILY_ALLREDUCE && builder->node->size > 1) {
-        if (leads)
-            reduce_first(composer, operands.area, ranks, own_slot(builder));
-        plan_copy(builder, span_out(), sm_fan_out(builder, 0, bytes), bytes);
-    } else if (family == FAMILY_ALLREDUCE || builder->position == builder->root) {
-        reduce_first(composer, operands.area, ranks, span_out());
-    }
+    const struct sbgp_tree *tree = selection->tree;
+    enum family family = selection->shape.family;
+    if (family == FAMILY_SCAN)
+        return (struct needs){
+            .slot = (size_t)sm_scan_copies(tree->largest_node) + 1, .scratch = 1, .aligns = true};
+    return (struct needs){
+        .slot = 1, .scratch = 1, .doubles_small = family == FAMILY_ALLREDUCE && tree->nodes == 1};
 }

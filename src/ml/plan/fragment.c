@@ -1,6 +1,9 @@
-/* Cutting a call into fragments. */
+/* Cutting a call into fragments, and planning each. */
+#include "base/status.h"
 #include "bcol/basesmuma/basesmuma.h"
-#include "ml/plan/selection.h"
+#include "ml/plan/algorithms.h"
+
+#include <stdlib.h>
 
 /* A sender waits for its receivers once in this many bytes, or in this many fragments. */
 enum { CREDIT_BYTES = 8 << 20, CREDIT_FRAGMENTS = 64 };
@@ -30,23 +33,18 @@ static void size_fragment(const struct selection *selection, struct fragment *fr
 {
     size_t piece = selection->piece_bytes;
     size_t copies = (size_t)selection->slot_copies;
-    if (selection->lineup_bytes && load.unfinished) {
+    if (selection->packed_room && load.unfinished) {
         /* Blocks that have ended leave their room to the others. */
-        piece = max_size(piece, whole_elements(selection->lineup_bytes / load.unfinished,
+        piece = max_size(piece, whole_elements(selection->packed_room / load.unfinished,
                                                selection->shape.element));
         copies *= load.unfinished;
     }
     fragment->bytes = min_size(piece, load.longest - fragment->offset);
     fragment->last = fragment->first + fragment->count == selection->tree->ranks &&
                      fragment->offset + fragment->bytes == load.longest;
-    fragment->slot_bytes = copies * fragment->bytes;
-    if (selection->algorithm == ALGORITHM_DIRECT)
-        return;
     size_t aligned = sm_aligned(fragment->bytes);
-    if (selection->shape.family == FAMILY_SCAN)
-        fragment->slot_bytes = copies * aligned;
-    if (selection->shape.family == FAMILY_ALLREDUCE && selection->tree->nodes == 1 &&
-        2 * aligned <= THINNEST_PIECE)
+    fragment->slot_bytes = copies * (selection->needs.aligns ? aligned : fragment->bytes);
+    if (selection->needs.doubles_small && 2 * aligned <= THINNEST_PIECE)
         fragment->slot_bytes = 2 * aligned;
 }
 
@@ -64,8 +62,8 @@ static void charge_credit(const struct selection *selection, struct fragment *fr
     fragment->acknowledged = false;
     if (selection->tree->nodes == 1)
         return;
-    size_t bytes = max_size(
-        fragment->bytes, selection->lineup_bytes ? fragment->bytes * (size_t)fragment->count : 0);
+    size_t bytes = max_size(fragment->bytes,
+                            selection->packed_room ? fragment->bytes * (size_t)fragment->count : 0);
     *unacknowledged += max_size(bytes, CREDIT_BYTES / CREDIT_FRAGMENTS);
     fragment->acknowledged = *unacknowledged >= CREDIT_BYTES && !selection_synchronises(selection);
     if (fragment->acknowledged || selection_synchronises(selection))
@@ -89,4 +87,65 @@ bool selection_next(const struct selection *selection, struct fragment *fragment
     size_fragment(selection, fragment, load);
     charge_credit(selection, fragment, unacknowledged);
     return true;
+}
+
+/* ---- Planning ---- */
+
+/* A buffer is worth this many stripes, whatever its size. */
+enum { STRIPES_PER_BUFFER = 16 };
+
+static size_t *uneven_starts(const struct composer *composer, const size_t *lengths)
+{
+    const struct sbgp_tree *tree = composer->builder.tree;
+    size_t *starts = calloc((size_t)tree->ranks + 1, sizeof *starts);
+    for (int position = 0; starts && position < tree->ranks; position++)
+        starts[position + 1] = starts[position] + covered_bytes(composer->fragment, position,
+                                                                lengths[tree->rank_at[position]]);
+    return starts;
+}
+
+static void compose(struct composer *composer)
+{
+    const struct shape *shape = composer->shape;
+    struct builder *builder = &composer->builder;
+    algorithm_functions[composer->selection->algorithm].planner(composer);
+    if (shape->averages && (shape->family != FAMILY_REDUCE || builder->rank == shape->root)) {
+        plan_wait(builder);
+        plan_divide(builder, span_out(), output_from(composer, builder->rank).bytes);
+    }
+}
+
+strata_status selection_plan(const struct selection *selection, const struct fragment *fragment,
+                             int rank, struct plan *plan)
+{
+    const struct sbgp_tree *tree = selection->tree;
+    const struct shape *shape = &selection->shape;
+    int position = tree->position_of[rank];
+    struct composer composer = {
+        .builder = {.tree = tree,
+                    .node = sbgp_node(tree, tree->node_at[position]),
+                    .rank = rank,
+                    .position = position,
+                    .root =
+                        family_has_root(shape->family) ? tree->position_of[shape->root] : NO_ROOT,
+                    .element = shape->element,
+                    .slot_bytes = fragment->slot_bytes,
+                    .stripe_bytes = selection->buffer_bytes / STRIPES_PER_BUFFER},
+        .selection = selection,
+        .shape = shape,
+        .fragment = fragment,
+        .layout = {fragment->bytes, fragment->first, fragment->count, NULL},
+    };
+    size_t *starts = NULL;
+    if (selection->packed_room && shape_shared_lengths(shape)) {
+        starts = uneven_starts(&composer, shape_shared_lengths(shape));
+        composer.builder.failed = !starts;
+        composer.layout.starts = starts;
+    }
+    if (!composer.builder.failed)
+        compose(&composer);
+    free(starts);
+    if (!plan_finish(&composer.builder, fragment->acknowledged, plan))
+        return FAIL_NO_MEMORY("a plan");
+    return STRATA_OK;
 }

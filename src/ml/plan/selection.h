@@ -13,19 +13,31 @@
 #include "ml/plan/shape.h"
 #include "ml/plan/topology.h"
 
+/* What an algorithm needs for one fragment, in pieces of a block or of the vector. */
+struct needs {
+    size_t slot;        /* how many one slot must hold */
+    size_t scratch;     /* how many one message, or one stretch of scratch, must hold */
+    bool packs;         /* the pieces of all blocks lie end to end, and count as one above */
+    bool aligns;        /* each piece in a slot starts at a multiple of sm_aligned(1) */
+    bool doubles_small; /* a small piece takes a shorter way if the slot has room for two */
+    /* To keep rank order, each rank must count as a node, and all must meet in one round. */
+    bool flat;
+};
+
 struct selection {
     struct shape shape;
     const struct sbgp_tree *tree;
     enum algorithm algorithm;
     int radix;
     const struct rule *rule; /* that chose the algorithm; NULL if a setting forced it */
+    struct needs needs;
 
     size_t piece_bytes; /* the most of one block, or of the vector, in a fragment */
     int window;         /* the most positions whose blocks a fragment covers */
     int slot_copies;    /* how many pieces a slot holds at once; 0 if slots are not used */
     size_t buffer_bytes;
-    size_t bank_bytes;   /* the most of a slot that a fragment can have */
-    size_t lineup_bytes; /* if a fragment's pieces are lined up in one place, its size */
+    size_t bank_bytes;  /* the most of a slot that a fragment can have */
+    size_t packed_room; /* if the algorithm packs a fragment's pieces, the room for them all */
 };
 
 /* Below this, serving some ranks at a time beats cutting every block thinner. */

@@ -108,31 +108,32 @@ void data_open(struct run *run)
 /* ---- Steps ---- */
 
 struct place {
-    struct cursor *cursor;
+    struct fragment_state *state;
     struct map *map;
     size_t address;
     bool user;
 };
 
-static struct place place_of(struct run *run, struct cursor *cursor, struct span span)
+static struct place place_of(struct run *run, struct fragment_state *state, struct span span)
 {
-    struct place place = {cursor, &cursor->scratch,
-                          address_of(run, &cursor->flight->fragment, cursor->rank, span), false};
+    struct place place = {state, &state->scratch,
+                          address_of(run, &state->flight->fragment, state->rank, span), false};
     if (span.space == SPACE_SLOT) {
-        place.map = &cursor->flight->cursors[span.rank].slot;
+        place.map = &state->flight->states[span.rank].slot;
     } else if (span.space != SPACE_SCRATCH) {
-        place.map = &run->actors[cursor->rank].user;
+        place.map = &run->actors[state->rank].user;
         place.user = true;
     }
     return place;
 }
 
 /* Fragments run in any order, so each byte that can be written belongs to one of them. */
-static void check_owner(struct run *run, const struct cursor *cursor, const struct segment *segment)
+static void check_owner(struct run *run, const struct fragment_state *state,
+                        const struct segment *segment)
 {
-    if (segment->owner >= 0 && segment->owner != cursor->flight->index)
-        flaw(run, cursor->rank, "fragments %d and %d touch the same output", segment->owner,
-             cursor->flight->index);
+    if (segment->owner >= 0 && segment->owner != state->flight->index)
+        flaw(run, state->rank, "fragments %d and %d touch the same output", segment->owner,
+             state->flight->index);
 }
 
 /* Returns what is at `offset` from a place, up to `end` at most, with addresses from that place. */
@@ -140,12 +141,12 @@ static struct segment load(struct run *run, struct place place, size_t offset, s
 {
     struct segment found = map_get(place.map, place.address + offset, place.address + end);
     if (place.user && found.content == CONTENT_HOLE) {
-        flaw(run, place.cursor->rank, "reads outside the caller's buffers");
+        flaw(run, place.state->rank, "reads outside the caller's buffers");
     } else if (place.user && found.owner == OWNER_NOBODY) {
-        found.owner = place.cursor->flight->index;
+        found.owner = place.state->flight->index;
         map_set(place.map, found);
     } else if (place.user) {
-        check_owner(run, place.cursor, &found);
+        check_owner(run, place.state, &found);
     }
     if (found.content <= CONTENT_JUNK)
         return (struct segment){offset, found.end - place.address, .content = CONTENT_JUNK};
@@ -157,24 +158,24 @@ static struct segment load(struct run *run, struct place place, size_t offset, s
 
 static void store(struct run *run, struct place place, struct segment segment)
 {
-    const struct cursor *cursor = place.cursor;
+    const struct fragment_state *state = place.state;
     segment.start += place.address;
     segment.end += place.address;
     segment.shift -= place.address;
-    segment.owner = cursor->flight->index;
+    segment.owner = state->flight->index;
     for (struct segment old = {.end = segment.start}; place.user && old.end < segment.end;) {
         old = map_get(place.map, old.end, segment.end);
         if (old.content == CONTENT_HOLE || old.owner == OWNER_READ_ONLY)
-            flaw(run, cursor->rank, "writes outside the call's output");
+            flaw(run, state->rank, "writes outside the call's output");
         if (segment.content == CONTENT_JUNK)
-            flaw(run, cursor->rank, "writes junk to the output");
-        check_owner(run, cursor, &old);
+            flaw(run, state->rank, "writes junk to the output");
+        check_owner(run, state, &old);
     }
     map_set(place.map, segment);
 }
 
-void data_move(struct run *run, struct cursor *writer, struct span to, struct cursor *reader,
-               struct span from, size_t bytes)
+void data_move(struct run *run, struct fragment_state *writer, struct span to,
+               struct fragment_state *reader, struct span from, size_t bytes)
 {
     struct place target = place_of(run, writer, to);
     struct place source = place_of(run, reader, from);
@@ -219,33 +220,33 @@ static void check_elements(struct run *run, int rank, const struct segment *segm
         flaw(run, rank, "computes with part of an element");
 }
 
-void data_reduce(struct run *run, struct cursor *cursor, const struct step *step,
+void data_reduce(struct run *run, struct fragment_state *state, const struct step *step,
                  const struct span *operands)
 {
     for (size_t at = 0; at < step->bytes && run->status == STRATA_OK;) {
         struct segment result = {at, step->bytes, .content = CONTENT_REDUCED};
         for (int i = 0; i < step->count; i++) {
             struct segment operand =
-                as_operand(run, load(run, place_of(run, cursor, operands[i]), at, result.end));
-            check_elements(run, cursor->rank, &operand);
+                as_operand(run, load(run, place_of(run, state, operands[i]), at, result.end));
+            check_elements(run, state->rank, &operand);
             if (i > 0 && operand.shift != result.shift)
-                flaw(run, cursor->rank, "reduces different elements with each other");
+                flaw(run, state->rank, "reduces different elements with each other");
             result.end = operand.end;
             result.shift = operand.shift;
             result.inputs += operand.inputs;
             result.form = step->count == 1 ? operand.form : form_with(result.form, operand.form);
         }
-        store(run, place_of(run, cursor, step->to), result);
+        store(run, place_of(run, state, step->to), result);
         at = result.end;
     }
 }
 
-void data_divide(struct run *run, struct cursor *cursor, const struct step *step)
+void data_divide(struct run *run, struct fragment_state *state, const struct step *step)
 {
-    struct place place = place_of(run, cursor, step->to);
+    struct place place = place_of(run, state, step->to);
     for (struct segment part = {0}; part.end < step->bytes && run->status == STRATA_OK;) {
         part = as_operand(run, load(run, place, part.end, step->bytes));
-        check_elements(run, cursor->rank, &part);
+        check_elements(run, state->rank, &part);
         part.content = CONTENT_AVERAGED;
         store(run, place, part);
     }

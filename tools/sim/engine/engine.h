@@ -38,6 +38,7 @@ struct sim_call {
     const struct sbgp_tree *machine; /* names levels and nodes, if not the topology's own tree */
     struct sim_model model;
     size_t memory_limit; /* on this process */
+    bool counts_awaited; /* see sim_load */
     void (*tamper)(struct plan *plan, int rank, int fragment, void *context);
     void (*observe)(const struct sim_event *event, void *context);
     void *context;
@@ -57,6 +58,7 @@ struct sim_load {
     uint64_t sends, sent_bytes, receives, received_bytes;
     uint64_t copied_bytes, reduced_bytes; /* n operands count n - 1 times */
     double busy;
+    int awaited;     /* the most other ranks without whose arrival a fragment cannot end */
     unsigned levels; /* a bit for each at which it has traffic */
 };
 

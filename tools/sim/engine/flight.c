@@ -49,11 +49,11 @@ static void plan_node(struct run *run, struct flight *flight, const struct sbgp_
     if (run->status == STRATA_OK)
         check_races(run, &flight->fragment, node, plans);
     for (int i = 0; i < node->size; i++) {
-        struct cursor *cursor = &flight->cursors[ranks[i]];
-        cursor->flight = flight;
-        cursor->rank = ranks[i];
+        struct fragment_state *state = &flight->states[ranks[i]];
+        state->flight = flight;
+        state->rank = ranks[i];
         if (run->status == STRATA_OK)
-            cursor->next = cursor->tape = tape_of(&plans[i]);
+            state->next = state->tape = tape_of(&plans[i]);
         plan_free(&plans[i]);
     }
 }
@@ -70,7 +70,7 @@ struct flight *flight_open(struct run *run)
              result->fragments, run->latest.slot_bytes);
 
     struct flight *flight =
-        allocate(1, sizeof *flight + (size_t)run->ranks * sizeof(struct cursor));
+        allocate(1, sizeof *flight + (size_t)run->ranks * sizeof(struct fragment_state));
     flight->fragment = run->latest;
     flight->index = result->fragments++;
     flight->unfinished = run->ranks;
@@ -86,15 +86,16 @@ struct flight *flight_open(struct run *run)
 
 void flight_close(struct run *run, struct flight *flight)
 {
-    for (struct cursor *cursor = flight->cursors; cursor < flight->cursors + run->ranks; cursor++) {
-        for (int i = 0; i < cursor->publication_count; i++)
-            past_free(&cursor->publications[i].past);
-        free(cursor->publications);
-        free(cursor->tape);
-        past_free(&cursor->past);
-        past_free(&cursor->arrived);
-        map_free(&cursor->scratch);
-        map_free(&cursor->slot);
+    for (struct fragment_state *state = flight->states; state < flight->states + run->ranks;
+         state++) {
+        for (int i = 0; i < state->publication_count; i++)
+            past_free(&state->publications[i].past);
+        free(state->publications);
+        free(state->tape);
+        past_free(&state->past);
+        past_free(&state->arrived);
+        map_free(&state->scratch);
+        map_free(&state->slot);
     }
     run->flights[flight->index] = NULL;
     free(flight);

@@ -5,7 +5,7 @@
 /* One end of a message, waiting for the other. */
 struct half {
     struct half *next;
-    struct cursor *cursor;
+    struct fragment_state *state;
     bool sends;
     int peer, channel, level;
     struct span span;
@@ -62,7 +62,7 @@ static struct card *card_of(const struct run *run, int rank)
 static void put_on_wire(struct run *run, struct half *send)
 {
     const struct sim_model *model = &run->call->model;
-    struct card *from = card_of(run, send->cursor->rank);
+    struct card *from = card_of(run, send->state->rank);
     struct card *to = card_of(run, send->peer);
     double length = (double)send->bytes * model->wire_byte;
     double leaves = send->past.time;
@@ -75,15 +75,15 @@ static void put_on_wire(struct run *run, struct half *send)
     }
     send->past.time = leaves + length;
     send->arrival = reaches + length;
-    send->level = level_between(run, send->cursor->rank, send->peer);
+    send->level = level_between(run, send->state->rank, send->peer);
     run->result->levels[send->level].messages++;
     run->result->levels[send->level].message_bytes += send->bytes;
 }
 
 static void deliver(struct run *run, const struct half *send, const struct half *receive)
 {
-    struct cursor *sender = send->cursor;
-    struct cursor *receiver = receive->cursor;
+    struct fragment_state *sender = send->state;
+    struct fragment_state *receiver = receive->state;
     if (send->bytes != receive->bytes) {
         flaw(run, sender->rank, "sends %zu bytes to rank %d, which expects %zu", send->bytes,
              receiver->rank, receive->bytes);
@@ -97,32 +97,32 @@ static void deliver(struct run *run, const struct half *send, const struct half 
     receiver->pending--;
 }
 
-struct cursor *network_post(struct run *run, struct cursor *cursor, const struct step *step)
+struct fragment_state *network_post(struct run *run, struct fragment_state *state,
+                                    const struct step *step)
 {
     bool sends = step->kind == STEP_SEND;
-    struct half mine = {.cursor = cursor,
+    struct half mine = {.state = state,
                         .sends = sends,
                         .peer = step->peer,
                         .channel = step->channel,
                         .span = sends ? step->from : step->to,
                         .bytes = step->bytes,
-                        .past = cursor->past};
+                        .past = state->past};
     if (sends)
         put_on_wire(run, &mine);
-    cursor->pending++;
+    state->pending++;
 
-    struct cursor *peer = &cursor->flight->cursors[step->peer];
-    size_t key = (size_t)(sends ? cursor->rank + 3 * step->peer : step->peer + 3 * cursor->rank) +
-                 (size_t)step->channel + 7 * (size_t)cursor->flight->index;
+    struct fragment_state *peer = &state->flight->states[step->peer];
+    size_t key = (size_t)(sends ? state->rank + 3 * step->peer : step->peer + 3 * state->rank) +
+                 (size_t)step->channel + 7 * (size_t)state->flight->index;
     struct half **link = &run->network->buckets[key & run->network->mask];
     for (; *link; link = &(*link)->next) {
         const struct half *other = *link;
         if (other->channel != step->channel)
             continue;
-        if (other->cursor == cursor && other->peer == step->peer && other->sends == sends)
-            flaw(run, cursor->rank, "uses channel %d with rank %d twice", step->channel,
-                 step->peer);
-        if (other->cursor == peer && other->peer == cursor->rank && other->sends != sends) {
+        if (other->state == state && other->peer == step->peer && other->sends == sends)
+            flaw(run, state->rank, "uses channel %d with rank %d twice", step->channel, step->peer);
+        if (other->state == peer && other->peer == state->rank && other->sends != sends) {
             deliver(run, sends ? &mine : other, sends ? other : &mine);
             drop(link);
             return peer;
@@ -139,7 +139,7 @@ void network_check_orphans(struct run *run)
 {
     for (size_t i = 0; i <= run->network->mask; i++)
         for (const struct half *half = run->network->buckets[i]; half; half = half->next)
-            if (half->cursor->flight->cursors[half->peer].done)
-                flaw(run, half->cursor->rank, "its %s rank %d on channel %d has no match",
+            if (half->state->flight->states[half->peer].done)
+                flaw(run, half->state->rank, "its %s rank %d on channel %d has no match",
                      half->sends ? "send to" : "receive from", half->peer, half->channel);
 }

@@ -8,7 +8,7 @@
 struct past {
     double time;
     uint32_t rounds[SIM_LEVELS];
-    struct position_set *entered; /* in a barrier, who is known to have come */
+    struct position_set *entered; /* if the run keeps track, who is known to have come */
 };
 
 static inline double later(double a, double b) { return a > b ? a : b; }

@@ -6,7 +6,7 @@
 struct queued {
     double time;
     uint64_t order; /* settles ties, so that a run is the same every time */
-    struct cursor *cursor;
+    struct fragment_state *state;
 };
 
 static bool precedes(const struct queued *a, const struct queued *b)
@@ -14,10 +14,10 @@ static bool precedes(const struct queued *a, const struct queued *b)
     return a->time < b->time || (a->time == b->time && a->order < b->order);
 }
 
-void queue_push(struct queue *queue, struct cursor *cursor)
+void queue_push(struct queue *queue, struct fragment_state *state)
 {
-    struct queued item = {ready_at(cursor),
-                          (uint64_t)cursor->flight->index << 32 | (uint64_t)cursor->rank, cursor};
+    struct queued item = {ready_at(state),
+                          (uint64_t)state->flight->index << 32 | (uint64_t)state->rank, state};
     if (queue->count == queue->room) {
         queue->room = 2 * queue->room + 64;
         queue->heap = resize(queue->heap, queue->room, sizeof item);
@@ -28,12 +28,12 @@ void queue_push(struct queue *queue, struct cursor *cursor)
     queue->heap[at] = item;
 }
 
-struct cursor *queue_pop(struct queue *queue)
+struct fragment_state *queue_pop(struct queue *queue)
 {
     if (queue->count == 0)
         return NULL;
     struct queued *heap = queue->heap;
-    struct cursor *first = heap[0].cursor;
+    struct fragment_state *first = heap[0].state;
     struct queued last = heap[--queue->count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < queue->count; at = child) {

@@ -1,10 +1,10 @@
-/* The cursors that can go on, earliest first. */
+/* The states that can go on, earliest first. */
 #ifndef ENGINE_QUEUE_H
 #define ENGINE_QUEUE_H
 
 #include <stddef.h>
 
-struct cursor;
+struct fragment_state;
 
 /* All zero is empty. */
 struct queue {
@@ -12,10 +12,10 @@ struct queue {
     size_t count, room;
 };
 
-void queue_push(struct queue *queue, struct cursor *cursor);
+void queue_push(struct queue *queue, struct fragment_state *state);
 
 /* NULL if it is empty. */
-struct cursor *queue_pop(struct queue *queue);
+struct fragment_state *queue_pop(struct queue *queue);
 
 void queue_free(struct queue *queue);
 

@@ -25,10 +25,10 @@ void flaw(struct run *run, int rank, const char *format, ...)
 
 /* ---- Steps ---- */
 
-static void spend(struct run *run, struct cursor *cursor, double seconds)
+static void spend(struct run *run, struct fragment_state *state, double seconds)
 {
-    cursor->past.time += seconds;
-    run->result->loads[cursor->rank].busy += seconds;
+    state->past.time += seconds;
+    run->result->loads[state->rank].busy += seconds;
 }
 
 static void count_read(struct run *run, int rank, struct span span, size_t bytes)
@@ -37,131 +37,130 @@ static void count_read(struct run *run, int rank, struct span span, size_t bytes
         run->result->levels[level_between(run, rank, span.rank)].slot_bytes += bytes;
 }
 
-static void copy(struct run *run, struct cursor *cursor, const struct step *step)
+static void copy(struct run *run, struct fragment_state *state, const struct step *step)
 {
     size_t bytes = (size_t)step->count * step->bytes;
     for (size_t i = 0; i < (size_t)step->count; i++)
-        data_move(run, cursor, span_at(step->to, i * (size_t)step->to_stride), cursor,
+        data_move(run, state, span_at(step->to, i * (size_t)step->to_stride), state,
                   span_at(step->from, i * (size_t)step->from_stride), step->bytes);
-    count_read(run, cursor->rank, step->from, bytes);
-    run->result->loads[cursor->rank].copied_bytes += bytes;
-    spend(run, cursor, (double)bytes * run->call->model.copy_byte);
+    count_read(run, state->rank, step->from, bytes);
+    run->result->loads[state->rank].copied_bytes += bytes;
+    spend(run, state, (double)bytes * run->call->model.copy_byte);
 }
 
-static void reduce(struct run *run, struct cursor *cursor, const struct step *step,
+static void reduce(struct run *run, struct fragment_state *state, const struct step *step,
                    const struct span *operands)
 {
-    data_reduce(run, cursor, step, operands);
+    data_reduce(run, state, step, operands);
     for (int i = 0; i < step->count; i++)
-        count_read(run, cursor->rank, operands[i], step->bytes);
+        count_read(run, state->rank, operands[i], step->bytes);
     size_t folded = (size_t)(step->count - 1) * step->bytes;
-    run->result->loads[cursor->rank].reduced_bytes += folded;
-    spend(run, cursor, (double)max_size(folded, step->bytes) * run->call->model.reduce_byte);
+    run->result->loads[state->rank].reduced_bytes += folded;
+    spend(run, state, (double)max_size(folded, step->bytes) * run->call->model.reduce_byte);
 }
 
-static void publish(struct run *run, struct cursor *cursor, int stage)
+static void publish(struct run *run, struct fragment_state *state, int stage)
 {
-    size_t index = (size_t)cursor->publication_count++;
-    cursor->publications = resize(cursor->publications, index + 1, sizeof(struct publication));
-    cursor->publications[index] = (struct publication){.stage = stage};
-    past_join(&cursor->publications[index].past, &cursor->past);
-    for (; cursor->first_waiter; cursor->first_waiter = cursor->first_waiter->next_waiter) {
-        struct cursor *waiter = cursor->first_waiter;
-        waiter->past.time = later(waiter->past.time, cursor->past.time);
+    size_t index = (size_t)state->publication_count++;
+    state->publications = resize(state->publications, index + 1, sizeof(struct publication));
+    state->publications[index] = (struct publication){.stage = stage};
+    past_join(&state->publications[index].past, &state->past);
+    for (; state->first_waiter; state->first_waiter = state->first_waiter->next_waiter) {
+        struct fragment_state *waiter = state->first_waiter;
+        waiter->past.time = later(waiter->past.time, state->past.time);
         queue_push(run->ready, waiter);
     }
 }
 
-static bool await(struct run *run, struct cursor *cursor, const struct step *step)
+static bool await(struct run *run, struct fragment_state *state, const struct step *step)
 {
-    struct cursor *peer = &cursor->flight->cursors[step->peer];
+    struct fragment_state *peer = &state->flight->states[step->peer];
     for (int i = 0; i < peer->publication_count; i++) {
         const struct publication *publication = &peer->publications[i];
         if (publication->stage < step->stage)
             continue;
-        int level = level_between(run, cursor->rank, step->peer);
+        int level = level_between(run, state->rank, step->peer);
         run->result->levels[level].flag_reads++;
-        past_hear(&cursor->past, &publication->past, level,
+        past_hear(&state->past, &publication->past, level,
                   publication->past.time + run->call->model.flag_latency);
         return true;
     }
-    cursor->next_waiter = peer->first_waiter;
-    peer->first_waiter = cursor;
+    state->next_waiter = peer->first_waiter;
+    peer->first_waiter = state;
     return false;
 }
 
-static void transfer(struct run *run, struct cursor *cursor, const struct step *step)
+static void transfer(struct run *run, struct fragment_state *state, const struct step *step)
 {
-    struct sim_load *load = &run->result->loads[cursor->rank];
+    struct sim_load *load = &run->result->loads[state->rank];
     if (step->kind == STEP_SEND) {
         load->sends++;
         load->sent_bytes += step->bytes;
-        count_read(run, cursor->rank, step->from, step->bytes);
-        spend(run, cursor, run->call->model.overhead);
+        count_read(run, state->rank, step->from, step->bytes);
+        spend(run, state, run->call->model.overhead);
     } else {
         load->receives++;
         load->received_bytes += step->bytes;
-        cursor->receives++;
+        state->receives++;
     }
-    struct cursor *peer = network_post(run, cursor, step);
+    struct fragment_state *peer = network_post(run, state, step);
     if (peer && peer->waits && peer->pending == 0)
         queue_push(run->ready, peer);
 }
 
 /* Every receive costs the overhead, but only the last one's must follow the last arrival. */
-static bool wait_for_transfers(struct run *run, struct cursor *cursor)
+static bool wait_for_transfers(struct run *run, struct fragment_state *state)
 {
     double overhead = run->call->model.overhead;
-    if (!cursor->waits)
-        spend(run, cursor, max_int(cursor->receives - 1, 0) * overhead);
-    cursor->waits = cursor->pending > 0;
-    if (cursor->waits)
+    if (!state->waits)
+        spend(run, state, max_int(state->receives - 1, 0) * overhead);
+    state->waits = state->pending > 0;
+    if (state->waits)
         return false;
-    past_join(&cursor->past, &cursor->arrived);
-    past_free(&cursor->arrived);
-    spend(run, cursor, cursor->receives ? overhead : 0);
-    cursor->receives = 0;
+    past_join(&state->past, &state->arrived);
+    past_free(&state->arrived);
+    spend(run, state, state->receives ? overhead : 0);
+    state->receives = 0;
     return true;
 }
 
-/* Returns false if the step must wait; the cursor will then be queued when it can go on. */
-static bool take_step(struct run *run, struct cursor *cursor, const struct step *step,
+/* Returns false if the step must wait; the fragment will then be queued when it can go on. */
+static bool take_step(struct run *run, struct fragment_state *state, const struct step *step,
                       const struct span *operands)
 {
     switch (step->kind) {
-    case STEP_COPY: copy(run, cursor, step); break;
-    case STEP_REDUCE: reduce(run, cursor, step, operands); break;
+    case STEP_COPY: copy(run, state, step); break;
+    case STEP_REDUCE: reduce(run, state, step, operands); break;
     case STEP_DIVIDE:
-        data_divide(run, cursor, step);
-        spend(run, cursor, (double)step->bytes * run->call->model.reduce_byte);
+        data_divide(run, state, step);
+        spend(run, state, (double)step->bytes * run->call->model.reduce_byte);
         break;
-    case STEP_PUBLISH: publish(run, cursor, step->stage); break;
-    case STEP_AWAIT: return await(run, cursor, step);
+    case STEP_PUBLISH: publish(run, state, step->stage); break;
+    case STEP_AWAIT: return await(run, state, step);
     case STEP_SEND:
-    case STEP_RECEIVE: transfer(run, cursor, step); break;
-    case STEP_WAIT: return wait_for_transfers(run, cursor);
+    case STEP_RECEIVE: transfer(run, state, step); break;
+    case STEP_WAIT: return wait_for_transfers(run, state);
     }
     return true;
 }
 
 /* `after` is the tape past the step itself. */
-static bool try_step(struct run *run, struct cursor *cursor, const struct step *step,
+static bool try_step(struct run *run, struct fragment_state *state, const struct step *step,
                      const unsigned char *after)
 {
     struct span few[OPERANDS_ON_STACK];
     int count = step->kind == STEP_REDUCE ? step->count : 0;
     struct span *operands = count > OPERANDS_ON_STACK ? allocate((size_t)count, sizeof *few) : few;
     after = tape_operands(after, operands, count);
-    bool taken = take_step(run, cursor, step, operands);
+    bool taken = take_step(run, state, step, operands);
     if (taken) {
-        spend(run, cursor, run->call->model.step);
+        spend(run, state, run->call->model.step);
         if (run->call->observe)
-            run->call->observe(&(struct sim_event){cursor->rank, cursor->flight->index,
-                                                   cursor->lane, step, operands, cursor->since,
-                                                   cursor->past.time},
+            run->call->observe(&(struct sim_event){state->rank, state->flight->index, state->lane,
+                                                   step, operands, state->since, state->past.time},
                                run->call->context);
-        cursor->since = cursor->past.time;
-        cursor->next = after;
+        state->since = state->past.time;
+        state->next = after;
     }
     if (operands != few)
         free(operands);
@@ -179,52 +178,54 @@ static void start_fragment(struct run *run, int rank, int lane, double time)
     if (!flight || run->status != STRATA_OK)
         return;
     actor->next_fragment++;
-    struct cursor *cursor = &flight->cursors[rank];
-    cursor->lane = lane;
-    cursor->since = cursor->past.time = time;
-    if (shape_on(run, rank)->family == FAMILY_BARRIER)
-        past_enter(&cursor->past, run->result->selection.tree->position_of[rank]);
-    queue_push(run->ready, cursor);
+    struct fragment_state *state = &flight->states[rank];
+    state->lane = lane;
+    state->since = state->past.time = time;
+    if (shape_on(run, rank)->family == FAMILY_BARRIER || run->call->counts_awaited)
+        past_enter(&state->past, run->result->selection.tree->position_of[rank]);
+    queue_push(run->ready, state);
 }
 
-static void finish_fragment(struct run *run, struct cursor *cursor)
+static void finish_fragment(struct run *run, struct fragment_state *state)
 {
     struct sim_result *result = run->result;
-    if (cursor->past.entered && past_entered_count(&cursor->past) < run->ranks)
-        flaw(run, cursor->rank, "can leave the barrier when only %d ranks have entered",
-             past_entered_count(&cursor->past));
-    result->seconds = later(result->seconds, cursor->past.time);
+    int entered = state->past.entered ? past_entered_count(&state->past) : 1;
+    if (shape_on(run, state->rank)->family == FAMILY_BARRIER && entered < run->ranks)
+        flaw(run, state->rank, "can leave the barrier when only %d ranks have entered", entered);
+    struct sim_load *load = &result->loads[state->rank];
+    load->awaited = max_int(load->awaited, entered - 1);
+    result->seconds = later(result->seconds, state->past.time);
     for (int level = 0; level < result->level_count; level++)
-        if (result->levels[level].rounds < cursor->past.rounds[level])
-            result->levels[level].rounds = cursor->past.rounds[level];
-    cursor->done = true;
-    map_free(&cursor->scratch);
-    free(cursor->tape);
-    cursor->tape = NULL;
-    start_fragment(run, cursor->rank, cursor->lane, cursor->past.time);
-    if (--cursor->flight->unfinished == 0)
-        flight_close(run, cursor->flight);
+        if (result->levels[level].rounds < state->past.rounds[level])
+            result->levels[level].rounds = state->past.rounds[level];
+    state->done = true;
+    map_free(&state->scratch);
+    free(state->tape);
+    state->tape = NULL;
+    start_fragment(run, state->rank, state->lane, state->past.time);
+    if (--state->flight->unfinished == 0)
+        flight_close(run, state->flight);
 }
 
-static void advance(struct run *run, struct cursor *cursor)
+static void advance(struct run *run, struct fragment_state *state)
 {
-    struct actor *actor = &run->actors[cursor->rank];
+    struct actor *actor = &run->actors[state->rank];
     /* Cards serve messages in the order of simulation, so no rank may get far ahead. */
-    double horizon = ready_at(cursor) + run->call->model.latency + run->call->model.overhead;
-    cursor->past.time = later(cursor->past.time, actor->free_at);
+    double horizon = ready_at(state) + run->call->model.latency + run->call->model.overhead;
+    state->past.time = later(state->past.time, actor->free_at);
     while (run->status == STRATA_OK) {
         struct step step;
-        const unsigned char *after = tape_step(cursor->next, &step);
+        const unsigned char *after = tape_step(state->next, &step);
         if (!after) {
-            finish_fragment(run, cursor);
+            finish_fragment(run, state);
             return;
         }
-        if (step.kind == STEP_SEND && cursor->past.time > horizon) {
-            queue_push(run->ready, cursor);
+        if (step.kind == STEP_SEND && state->past.time > horizon) {
+            queue_push(run->ready, state);
             return;
         }
-        bool taken = try_step(run, cursor, &step, after);
-        actor->free_at = cursor->past.time;
+        bool taken = try_step(run, state, &step, after);
+        actor->free_at = state->past.time;
         if (!taken)
             return;
     }
@@ -234,16 +235,16 @@ static void report_deadlock(struct run *run, const struct flight *flight)
 {
     network_check_orphans(run);
     for (int rank = 0; rank < run->ranks; rank++) {
-        const struct cursor *cursor = &flight->cursors[rank];
+        const struct fragment_state *state = &flight->states[rank];
         struct step step;
-        if (cursor->done || !tape_step(cursor->next, &step))
+        if (state->done || !tape_step(state->next, &step))
             continue;
         if (step.kind == STEP_AWAIT)
             flaw(run, rank, "deadlock in fragment %d, awaiting stage %d of rank %d", flight->index,
                  step.stage, step.peer);
         else
             flaw(run, rank, "deadlock in fragment %d, with %d transfers unmatched", flight->index,
-                 cursor->pending);
+                 state->pending);
     }
 }
 
@@ -260,7 +261,7 @@ static void check_agreement(struct run *run)
             own.tree != first->tree || own.algorithm != first->algorithm ||
             own.radix != first->radix || own.piece_bytes != first->piece_bytes ||
             own.window != first->window || own.slot_copies != first->slot_copies ||
-            own.lineup_bytes != first->lineup_bytes)
+            own.packed_room != first->packed_room)
             flaw(run, rank, "chooses another selection than rank 0");
     }
 }
@@ -272,8 +273,8 @@ static void execute(struct run *run)
     for (int lane = 0; lane < depth; lane++)
         for (int rank = 0; rank < run->ranks; rank++)
             start_fragment(run, rank, lane, 0);
-    for (struct cursor *cursor; run->status == STRATA_OK && (cursor = queue_pop(run->ready));)
-        advance(run, cursor);
+    for (struct fragment_state *state; run->status == STRATA_OK && (state = queue_pop(run->ready));)
+        advance(run, state);
     for (int index = 0; index < run->result->fragments && run->status == STRATA_OK; index++)
         if (run->flights[index])
             report_deadlock(run, run->flights[index]);

@@ -12,7 +12,7 @@ struct publication {
 };
 
 /* One rank's progress through one fragment. */
-struct cursor {
+struct fragment_state {
     struct flight *flight;
     int rank, lane;
     int pending, receives; /* transfers not yet matched, and receives since the last wait */
@@ -24,7 +24,8 @@ struct cursor {
     struct map scratch, slot;
     struct publication *publications;
     int publication_count;
-    struct cursor *first_waiter, *next_waiter; /* for this cursor's flag, and for the same flag */
+    struct fragment_state *first_waiter,
+        *next_waiter; /* for this fragment's flag, and for the same flag */
 };
 
 /* A fragment, from when the first rank starts it until the last is done. */
@@ -32,7 +33,7 @@ struct flight {
     struct fragment fragment;
     int index;
     int unfinished;
-    struct cursor cursors[]; /* by rank */
+    struct fragment_state states[]; /* by rank */
 };
 
 /* One rank's state across fragments. */
@@ -68,10 +69,10 @@ static inline const struct shape *shape_on(const struct run *run, int rank)
     return &run->call->shapes[run->call->by_rank ? rank : 0];
 }
 
-/* When a cursor can take its next step. */
-static inline double ready_at(const struct cursor *cursor)
+/* When a fragment can take its next step. */
+static inline double ready_at(const struct fragment_state *state)
 {
-    return later(cursor->past.time, cursor->waits ? cursor->arrived.time : 0);
+    return later(state->past.time, state->waits ? state->arrived.time : 0);
 }
 
 /* The library tells the planners that a call is in place only if it is an alltoall. */
@@ -104,11 +105,11 @@ size_t address_of(const struct run *run, const struct fragment *fragment, int ra
                   struct span span);
 
 void data_open(struct run *run);
-void data_move(struct run *run, struct cursor *writer, struct span to, struct cursor *reader,
-               struct span from, size_t bytes);
-void data_reduce(struct run *run, struct cursor *cursor, const struct step *step,
+void data_move(struct run *run, struct fragment_state *writer, struct span to,
+               struct fragment_state *reader, struct span from, size_t bytes);
+void data_reduce(struct run *run, struct fragment_state *state, const struct step *step,
                  const struct span *operands);
-void data_divide(struct run *run, struct cursor *cursor, const struct step *step);
+void data_divide(struct run *run, struct fragment_state *state, const struct step *step);
 void data_check_outputs(struct run *run);
 
 /* ---- network.c ---- */
@@ -116,8 +117,9 @@ void data_check_outputs(struct run *run);
 void network_open(struct run *run);
 void network_close(struct run *run);
 
-/* Starts a send or a receive. Returns the cursor at its other end, if that has started too. */
-struct cursor *network_post(struct run *run, struct cursor *cursor, const struct step *step);
+/* Starts a send or a receive. Returns the fragment at its other end, if that has started too. */
+struct fragment_state *network_post(struct run *run, struct fragment_state *state,
+                                    const struct step *step);
 
 /* Reports a transfer whose other end has finished without it, if there is one. */
 void network_check_orphans(struct run *run);

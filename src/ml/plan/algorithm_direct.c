@@ -1,13 +1,12 @@
-/* Every collective in one round, straight from rank to rank: through the sender's slot inside a
- * node, and between the callers' own buffers outside it. A reduction takes its operands in rank
- * order. This is the fastest way for a few ranks, and for large blocks that differ by peer. */
+/* `direct`: every collective in one round, straight from rank to rank: through the sender's slot
+ * inside a node, and between the callers' own buffers outside it. A reduction takes its operands in
+ * rank order. This is the fastest way for a few ranks, and for large blocks that differ by peer. */
 #include "bcol/basesmuma/basesmuma.h"
-#include "bcol/ptpcoll/ptpcoll.h"
-#include "ml/plan/compose.h"
+#include "ml/plan/algorithms.h"
 
 enum {
     STAGE_READY = 1,
-    /* On a larger node too many ranks would poll each flag, so a barrier stands in for them. */
+    /* On a larger node too many ranks would poll each flag, so the subgroups pass the signal on. */
     MOST_POLLERS = 8
 };
 
@@ -75,9 +74,9 @@ static int local_peer(const struct builder *builder, int distance)
                    node->first + wrap(builder->position - node->first + distance, node->size));
 }
 
-static bool polls_flags(const struct builder *builder)
+static bool polls_flags(const struct direct *direct)
 {
-    return builder->node->size <= MOST_POLLERS + 1;
+    return direct->traits->to_root || direct->builder->node->size <= MOST_POLLERS + 1;
 }
 
 static void publish_to_node(struct direct *direct)
@@ -94,15 +93,17 @@ static void publish_to_node(struct direct *direct)
         plan_share(builder, peer);
         written = true;
     }
-    if (polls_flags(builder))
+    if (polls_flags(direct))
         plan_publish(builder, STAGE_READY);
-    else
+    else if (!direct->traits->from_root)
         sm_barrier(builder);
+    else if (sbgp_holds(builder->node, builder->root))
+        sm_open_leader(builder);
 }
 
 static struct span await_piece(struct direct *direct, int peer)
 {
-    if (polls_flags(direct->builder))
+    if (polls_flags(direct))
         plan_await(direct->builder, peer, STAGE_READY);
     return slot_piece(direct, peer, direct->builder->rank);
 }
@@ -176,7 +177,17 @@ static void reduce_arrivals(struct direct *direct)
     plan_reduce(builder, span_out(), output_from(direct->composer, builder->rank).bytes);
 }
 
-void compose_direct(struct composer *composer)
+struct needs direct_needs(const struct selection *selection)
+{
+    const struct sbgp_tree *tree = selection->tree;
+    enum family family = selection->shape.family;
+    bool buffers = tree->nodes > 1 && (family_traits[family].reduces || family == FAMILY_ALLTOALL);
+    return (struct needs){
+        .slot = family_traits[family].in_blocks ? (size_t)max_int(tree->largest_node - 1, 1) : 1,
+        .scratch = buffers ? (size_t)tree->ranks - 1 : 1};
+}
+
+void direct_plan(struct composer *composer)
 {
     struct builder *builder = &composer->builder;
     struct direct direct = {composer, builder, &family_traits[composer->shape->family], {0}};

@@ -1,13 +1,30 @@
-/* A pairwise alltoall that is too large for a leader's slot. The ranks of a node take turns to
- * speak for it, one for each distance round the circle of nodes, so that there is still one message
- * from each node to each other.
+/* `pairwise`: an alltoall with one message from each node to each other. A message has a row from
+ * each rank of the sending node, with a piece for each receiving rank.
+ *
+ * The leaders send them while all fit a leader's slot. Otherwise the ranks of a node take turns as
+ * its relay, one for each distance between nodes:
  *
  *     slot:  this rank's pieces, in tree order | a cell for each message that it receives
- *
- * A message has a row from each rank of the sending node, with a piece for each receiving rank. */
+ */
 #include "bcol/basesmuma/basesmuma.h"
-#include "bcol/ptpcoll/ptpcoll.h"
+#include "ml/plan/algorithms.h"
 #include "ml/plan/compose.h"
+
+static void between_leaders(const struct ptp_group *group, const struct ptp_blocks *outgoing,
+                            struct span incoming, size_t largest)
+{
+    (void)largest;
+    struct ptp_blocks answers = {incoming, outgoing->layout, outgoing->bytes};
+    for (int turn = 1; turn < group->size; turn++) {
+        ptp_receive_blocks(group, group->me - turn, &answers, group->me - turn, 1);
+        ptp_send_blocks(group, group->me + turn, outgoing, group->me + turn, 1);
+        if (turn % PTP_PEERS_AT_ONCE == 0)
+            plan_wait(group->builder);
+    }
+    struct piece own = ptp_block(group, outgoing, group->me);
+    plan_copy(group->builder, ptp_block(group, &answers, group->me).at, own.at, own.bytes);
+    plan_wait(group->builder);
+}
 
 struct relay {
     struct composer *composer;
@@ -16,7 +33,7 @@ struct relay {
     size_t piece;
 };
 
-size_t relay_pieces(const struct sbgp_tree *tree)
+static size_t relay_pieces(const struct sbgp_tree *tree)
 {
     size_t largest = (size_t)tree->largest_node;
     return (size_t)tree->ranks + ((size_t)tree->nodes + largest - 2) * largest;
@@ -28,7 +45,7 @@ static const struct sbgp_group *node_at_distance(const struct builder *builder, 
     return sbgp_node(tree, wrap(tree->node_at[builder->position] + distance, tree->nodes));
 }
 
-static int speaker(const struct sbgp_group *node, int distance)
+static int relay_at(const struct sbgp_group *node, int distance)
 {
     return node->first + (distance - 1) % node->size;
 }
@@ -47,11 +64,11 @@ static struct span cell(const struct relay *relay, int distance)
     const struct sbgp_tree *tree = relay->builder->tree;
     const struct sbgp_group *here = relay->builder->node;
     size_t turn = (size_t)((distance - 1) / here->size);
-    return piece_at(relay, speaker(here, distance),
+    return piece_at(relay, relay_at(here, distance),
                     (size_t)tree->ranks + turn * (size_t)here->size * (size_t)tree->largest_node);
 }
 
-static void speak(const struct relay *relay, int distance)
+static void forward(const struct relay *relay, int distance)
 {
     struct builder *builder = relay->builder;
     const struct sbgp_group *here = builder->node;
@@ -60,12 +77,12 @@ static void speak(const struct relay *relay, int distance)
     size_t rows = (size_t)here->size;
     size_t row_bytes = (size_t)ahead->size * relay->piece;
     struct span message = plan_scratch(builder, rows * row_bytes);
-    plan_receive(builder, rank_at(builder, speaker(behind, distance)), cell(relay, distance),
+    plan_receive(builder, rank_at(builder, relay_at(behind, distance)), cell(relay, distance),
                  (size_t)behind->size * rows * relay->piece);
     for (int row = 0; row < here->size; row++)
         plan_copy(builder, span_at(message, (size_t)row * row_bytes),
                   piece_at(relay, here->first + row, (size_t)ahead->first), row_bytes);
-    plan_send(builder, rank_at(builder, speaker(ahead, distance)), message, rows * row_bytes);
+    plan_send(builder, rank_at(builder, relay_at(ahead, distance)), message, rows * row_bytes);
 }
 
 static void take_pieces(const struct relay *relay, int distance)
@@ -89,7 +106,7 @@ static void meet_node(struct builder *builder)
         sm_barrier(builder);
 }
 
-void compose_relayed_alltoall(struct composer *composer)
+static void compose_relayed(struct composer *composer)
 {
     struct builder *builder = &composer->builder;
     const struct sbgp_group *here = builder->node;
@@ -97,14 +114,14 @@ void compose_relayed_alltoall(struct composer *composer)
     struct relay relay = {composer, builder,
                           leader_area(builder, relay_pieces(builder->tree) * piece), piece};
     pack_input(composer, relay.own);
-    for (int mate = 0; mate < here->size; mate++)
-        plan_share(builder, rank_at(builder, here->first + mate));
+    for (int i = 0; i < here->size; i++)
+        plan_share(builder, rank_at(builder, here->first + i));
     meet_node(builder);
 
     int turn = 0;
     for (int distance = 1 + builder->position - here->first; distance < builder->tree->nodes;
          distance += here->size) {
-        speak(&relay, distance);
+        forward(&relay, distance);
         if (++turn % PTP_PEERS_AT_ONCE == 0)
             plan_wait(builder);
     }
@@ -113,4 +130,33 @@ void compose_relayed_alltoall(struct composer *composer)
     meet_node(builder);
     for (int distance = 1; distance < builder->tree->nodes; distance++)
         take_pieces(&relay, distance);
+}
+
+static bool relays(const struct selection *selection)
+{
+    size_t in_leader = block_needs(selection).slot;
+    return relay_pieces(selection->tree) < in_leader &&
+           selection->shape.bytes > selection->bank_bytes / in_leader;
+}
+
+/* The buffers must carry so much at a time that it sends fewer messages than `direct`. */
+bool pairwise_pays_off(const struct selection *selection)
+{
+    size_t fragments = (size_t)selection->tree->largest_node;
+    return selection->shape.bytes <= selection->piece_bytes * fragments;
+}
+
+struct needs pairwise_needs(const struct selection *selection)
+{
+    size_t pieces = relay_pieces(selection->tree);
+    return relays(selection) ? (struct needs){.slot = pieces, .scratch = pieces}
+                             : block_needs(selection);
+}
+
+void pairwise_plan(struct composer *composer)
+{
+    if (relays(composer->selection))
+        compose_relayed(composer);
+    else
+        compose_alltoall(composer, between_leaders);
 }

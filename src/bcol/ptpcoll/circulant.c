@@ -1,4 +1,4 @@
-/* Reduce-scatter and allgather round a circle, bandwidth-optimal at any group size.
+/* Reduce-scatter and allgather on a circulant graph, bandwidth-optimal at any group size.
  *
  * A member answers for a run of blocks that starts at its own. A round of reduce-scatter cuts that
  * run into `radix` parts, keeps the first, and sends each other part to the member at its start,
@@ -76,7 +76,7 @@ static void reduce_scatter_round(const struct ptp_group *group, const struct ptp
 {
     struct builder *builder = group->builder;
     size_t scratch_before = builder->scratch_used;
-    struct ptp_blocks source = {in, blocks->lineup, blocks->bytes};
+    struct ptp_blocks source = {in, blocks->layout, blocks->bytes};
     struct arrivals arrivals = {.own = in, .stride = run_bytes(group, blocks, round.kept)};
     arrivals.scratch = plan_scratch(builder, (size_t)round.parts * arrivals.stride);
     for (int part = 1; part <= round.parts; part++) {
@@ -132,18 +132,4 @@ void ptp_allgather(const struct ptp_group *group, const struct ptp_blocks *block
     plan_wait(group->builder);
     while (count > 0)
         allgather_round(group, blocks, rounds[--count], root_has_all);
-}
-
-void ptp_allgather_ring(const struct ptp_group *group, ptp_locate_fn *locate, const void *context)
-{
-    for (int turn = 0; turn < group->size - 1; turn++) {
-        struct piece incoming = locate(group, wrap(group->me - turn - 1, group->size), context);
-        struct piece outgoing = locate(group, wrap(group->me - turn, group->size), context);
-        if (incoming.bytes)
-            plan_receive(group->builder, ptp_rank(group, group->me - 1), incoming.at,
-                         incoming.bytes);
-        if (outgoing.bytes)
-            plan_send(group->builder, ptp_rank(group, group->me + 1), outgoing.at, outgoing.bytes);
-        plan_wait(group->builder);
-    }
 }

@@ -1,20 +1,6 @@
-/* Alltoall between members: every pair once, or Bruck's few rounds of forwarding. */
-#include "bcol/ptpcoll/ptpcoll.h"
-
-void ptp_alltoall_pairwise(const struct ptp_group *group, const struct ptp_blocks *outgoing,
-                           struct span incoming)
-{
-    struct ptp_blocks answers = {incoming, outgoing->lineup, outgoing->bytes};
-    for (int turn = 1; turn < group->size; turn++) {
-        ptp_receive_blocks(group, group->me - turn, &answers, group->me - turn, 1);
-        ptp_send_blocks(group, group->me + turn, outgoing, group->me + turn, 1);
-        if (turn % PTP_PEERS_AT_ONCE == 0)
-            plan_wait(group->builder);
-    }
-    struct piece own = ptp_block(group, outgoing, group->me);
-    plan_copy(group->builder, ptp_block(group, &answers, group->me).at, own.at, own.bytes);
-    plan_wait(group->builder);
-}
+/* `bruck`: an alltoall in a few rounds, in which the nodes' leaders forward each other's blocks. */
+#include "ml/plan/algorithms.h"
+#include "ml/plan/compose.h"
 
 /* Blocks wait in cells, numbered by the distance from their sender to their receiver. */
 struct cells {
@@ -59,11 +45,11 @@ static void bruck_round(const struct ptp_group *group, struct cells cells, int w
     builder->scratch_used = scratch_before;
 }
 
-void ptp_alltoall_bruck(const struct ptp_group *group, const struct ptp_blocks *outgoing,
-                        struct span incoming, size_t largest)
+static void between_leaders(const struct ptp_group *group, const struct ptp_blocks *outgoing,
+                            struct span incoming, size_t largest)
 {
     struct builder *builder = group->builder;
-    struct ptp_blocks answers = {incoming, outgoing->lineup, outgoing->bytes};
+    struct ptp_blocks answers = {incoming, outgoing->layout, outgoing->bytes};
     struct cells cells = {plan_scratch(builder, (size_t)group->size * largest), largest};
     for (int distance = 0; distance < group->size; distance++) {
         struct piece block = ptp_block(group, outgoing, group->me + distance);
@@ -76,3 +62,14 @@ void ptp_alltoall_bruck(const struct ptp_group *group, const struct ptp_blocks *
         plan_copy(builder, block.at, span_at(cells.at, (size_t)distance * largest), block.bytes);
     }
 }
+
+/* All the fragments together must send less than one message to each node. */
+bool bruck_pays_off(const struct selection *selection)
+{
+    size_t fragments = (size_t)max_int(selection->tree->nodes / 16, 1);
+    return selection->shape.bytes <= selection->piece_bytes * fragments;
+}
+
+struct needs bruck_needs(const struct selection *selection) { return block_needs(selection); }
+
+void bruck_plan(struct composer *composer) { compose_alltoall(composer, between_leaders); }
