@@ -21,3 +21,8 @@ test(
 
 growth = executable('growth', 'growth.c', dependencies: [scenario_dep, measure_dep])
 test('growth', growth, suite: ['ci', 'unsanitized'], timeout: 600)
+
+fast_path = executable('fast-path', 'fast_path.c', dependencies: [support_dep, strata_dep])
+if get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none' and not get_option('b_coverage')
+  test('instructions', find_program('instructions'), args: fast_path, suite: 'ci', timeout: 300)
+endif
