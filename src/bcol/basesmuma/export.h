@@ -1,9 +1,9 @@
 /* Copying large data into this rank's slot, for others to read.
  *
  * Ordinary stores are best when the readers share a cache with the writer. Between chiplets or
- * sockets, taking each line back from a reader's cache can be half as fast as streaming it through
- * memory. Which holds depends on the CPU and, in a virtual machine, changes by the second, so the
- * writer now and then times both. Readers need not know. */
+ * sockets, taking each line back from a reader's cache can take several times as long as streaming
+ * it through memory. Which holds depends on the CPU and, in a virtual machine, changes by the
+ * second, so the writer now and then times both. Readers need not know. */
 #ifndef BCOL_BASESMUMA_EXPORT_H
 #define BCOL_BASESMUMA_EXPORT_H
 
