@@ -54,8 +54,11 @@ static strata_status simulate_flat(const struct options *options, struct sim_cal
                                    struct topology *flat, struct sim_result *result)
 {
     const struct topology *own = call.topology;
-    *flat = (struct topology){
-        .job = own->job, .rules = own->rules, .ranks = own->ranks, .settings = own->settings};
+    *flat = (struct topology){.job = own->job,
+                              .rules = own->rules,
+                              .ranks = own->ranks,
+                              .settings = own->settings,
+                              .tcp = own->tcp};
     memcpy(flat->settings.levels, "flat", sizeof "flat");
     TRY(topology_open(flat));
     call.topology = flat;
@@ -73,6 +76,7 @@ int main(int argc, char **argv)
     struct shape shape;
     options_read(argc, argv, &options);
     imagine(&options.query, false, &imagined);
+    imagined.topology.tcp = options.tcp;
     check(query_shape(&options.query, &imagined.topology, &shape));
 
     bool is_flat = text_same(imagined.settings.team.levels, "flat");

@@ -21,6 +21,7 @@ static const char help[] =
     "\n"
     "Options:\n"
     "  --layout LAYOUT      64x16 is nodes x ranks, 64x2x8 nodes x sockets x cores, 3+2+1 a list\n"
+    "  --tcp                choose algorithms as Strata does over TCP, not over RDMA\n"
     "  --flat               compare with STRATA_LEVELS=flat even if that takes long\n"
     "  --no-flat            do not compare\n"
     "  --timeline FILE      write the steps as a trace for ui.perfetto.dev\n"
@@ -46,6 +47,7 @@ const size_t parameter_count = COUNT_OF(parameters);
 enum {
     OPTION_FLAT = 256,
     OPTION_NO_FLAT,
+    OPTION_TCP,
     OPTION_TIMELINE,
     OPTION_RANKS,
     OPTION_MEMORY,
@@ -55,6 +57,7 @@ enum {
 static const struct option fixed_options[] = {
     {"flat", no_argument, NULL, OPTION_FLAT},
     {"no-flat", no_argument, NULL, OPTION_NO_FLAT},
+    {"tcp", no_argument, NULL, OPTION_TCP},
     {"timeline", required_argument, NULL, OPTION_TIMELINE},
     {"timeline-ranks", required_argument, NULL, OPTION_RANKS},
     {"memory", required_argument, NULL, OPTION_MEMORY},
@@ -123,6 +126,7 @@ void options_read(int argc, char **argv, struct options *options)
         switch (option) {
         case OPTION_FLAT: options->flat = COMPARE_ALWAYS; break;
         case OPTION_NO_FLAT: options->flat = COMPARE_NEVER; break;
+        case OPTION_TCP: options->tcp = true; break;
         case OPTION_TIMELINE: options->timeline = optarg; break;
         case OPTION_RANKS:
             check_option("--timeline-ranks", text_to_count(optarg, &options->timeline_ranks));

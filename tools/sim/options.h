@@ -11,6 +11,7 @@ struct options {
     struct query query;
     struct sim_model model;
     enum comparison flat;
+    bool tcp;
     const char *timeline; /* or NULL */
     size_t timeline_ranks;
     size_t memory;

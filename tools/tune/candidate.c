@@ -31,7 +31,8 @@ static strata_status hash_own_plan(const struct candidates *candidates, struct c
                                 .members = real->members,
                                 .ranks = real->ranks,
                                 .settings = real->settings,
-                                .max_message_bytes = real->max_message_bytes};
+                                .max_message_bytes = real->max_message_bytes,
+                                .tcp = real->tcp};
     topology.settings.forced[candidates->family] = candidate.choice;
     topology.settings.fragment = candidate.fragment;
     TRY(topology_open(&topology));

@@ -11,10 +11,10 @@ enum { K = 1024, M = K * K };
 #define JUST(it)  {(it), (it)}
 #define FEW       {2, 8}
 /* NOLINTBEGIN(bugprone-macro-parentheses): the ranges are initialisers */
-#define RULE(which, sizes, node_counts, node_sizes, algorithm, radix, fragment_bytes, label) \
-    {.name = (label), .family = FAMILY_##which, .bytes = sizes, .nodes = node_counts,        \
-     .ranks_per_node = node_sizes, .choice = {ALGORITHM_##algorithm, (radix)},               \
-     .fragment = (fragment_bytes)}
+#define RULE(which, sizes, node_counts, node_sizes, algorithm, radix, fragment_bytes, ...) \
+    {.family = FAMILY_##which, .bytes = sizes, .nodes = node_counts,                       \
+     .ranks_per_node = node_sizes, .choice = {ALGORITHM_##algorithm, (radix)},             \
+     .fragment = (fragment_bytes), .name = __VA_ARGS__}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct rule default_rules[] = {
@@ -49,9 +49,11 @@ const struct rule default_rules[] = {
 
     RULE(GATHER,         ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(GATHER,         TO(4 * K),    ANY,     ANY,     KNOMIAL,                  4,       0, "small blocks"),
+    RULE(GATHER,         TO(16 * K),   FROM(2), FROM(2), KNOMIAL,                  4,       0, "medium blocks over TCP", .tcp_only = true),
 
     RULE(SCATTER,        ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(SCATTER,        TO(4 * K),    ANY,     ANY,     KNOMIAL,                  4,       0, "small blocks"),
+    RULE(SCATTER,        TO(16 * K),   FROM(2), FROM(2), KNOMIAL,                  4,       0, "medium blocks over TCP", .tcp_only = true),
 
     RULE(ALLGATHER,      ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(ALLGATHER,      FROM(4 * K),  JUST(1), ANY,     DIRECT,                   0,       0, "large blocks on one node"),

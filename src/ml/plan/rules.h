@@ -17,6 +17,7 @@ struct rule {
     struct rule_range bytes; /* of the vector, or of the largest block */
     struct rule_range nodes;
     struct rule_range ranks_per_node; /* of the largest node */
+    bool tcp_only;                    /* only in built-in rules */
 
     /* What is left at zero or NULL comes from the next rule that matches. */
     struct algorithm_choice choice;

@@ -55,7 +55,7 @@ static const struct rule *next_rule(const struct topology *topology, const struc
         const struct rule *rule =
             at < tuned ? &topology->rules->rules[at] : &default_rules[at - tuned];
         if ((rule->family == shape->family || rule->family == FAMILY_EVERY) &&
-            within(rule->bytes, shape->bytes) &&
+            (topology->tcp || !rule->tcp_only) && within(rule->bytes, shape->bytes) &&
             within(rule->nodes, (size_t)topology->tree.nodes) &&
             within(rule->ranks_per_node, (size_t)topology->tree.largest_node))
             return rule;

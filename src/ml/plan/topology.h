@@ -17,6 +17,7 @@ struct topology {
     int ranks;
     struct team_settings settings;
     size_t max_message_bytes; /* between nodes; 0 for the default */
+    bool tcp;                 /* a message between nodes costs system calls */
 
     struct sbgp_tree tree;         /* for the team's own levels */
     struct tree_variant *variants; /* for other levels, built when first asked for */
