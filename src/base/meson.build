@@ -1,5 +1,6 @@
 core_sources += files(
   'algorithm.c',
+  'dynamic.c',
   'ini_file.c',
   'log.c',
   'random.c',
@@ -16,4 +17,4 @@ core_sources += configure_file(
     'SITE_FILE_PATH': '"@0@"'.format(get_option('prefix') / get_option('sysconfdir') / 'strata.ini'),
   },
 )
-core_dependencies += dependency('inih')
+core_dependencies += [dependency('inih'), dependency('dl')]

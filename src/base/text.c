@@ -205,7 +205,7 @@ static double read_quantity(const char *text, const struct unit *units, size_t c
 
 static strata_status to_whole(const char *text, double number, const char *expected, size_t *whole)
 {
-    if (number >= LARGEST_EXACT)
+    if (isgreaterequal(number, LARGEST_EXACT)) /* >= would trap on a NaN, if the program asks */
         return FAIL(STRATA_ERR_SETTING, "'%.60s' is too large", text);
     if (isnan(number) || number != (double)(size_t)number)
         return FAIL(STRATA_ERR_SETTING, "'%.60s' is not %s", text, expected);

@@ -1,11 +1,12 @@
 /* Stands in for pmix.c in a build without PMIx. */
 #include "base/status.h"
-#include "boot/boot.h"
+#include "boot/launcher.h"
 
-strata_status boot_pmix_host(struct boot_patience wanted, strata_host *host)
+static strata_status refuse(int *rank, int *ranks)
 {
-    (void)wanted;
-    (void)host;
+    *rank = *ranks = 0;
     return FAIL(STRATA_ERR_HOST, "a PMIx launcher started this job, but Strata was built without "
                                  "PMIx: rebuild with -Dpmix=enabled, or use strata_init_hosted");
 }
+
+const struct launcher pmix_launcher = {.name = "PMIx", .join = refuse};

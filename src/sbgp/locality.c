@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(struct sbgp_locality) == 176 &&
-                   offsetof(struct sbgp_locality, host_name) + SBGP_HOST_NAME_BYTES == 176,
+_Static_assert(sizeof(struct sbgp_locality) == 192 &&
+                   offsetof(struct sbgp_locality, host_name) + SBGP_HOST_NAME_BYTES == 192,
                "records travel between ranks, so they have no padding");
 
 static bool placement_has_nodes(const struct sbgp_job *job)
@@ -182,8 +182,10 @@ strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_top
         status = sbgp_machine_open(topology, job->interface, &machine);
     if (status == STRATA_OK)
         status = seat_real_rank(job, rank, machine, &record);
-    sbgp_machine_close(machine);
     record.cpus = sbgp_process_cpus();
+    if (status == STRATA_OK)
+        record.caches = sbgp_machine_caches(machine, record.cpus.first);
+    sbgp_machine_close(machine);
     sbgp_process_quotas("", record.quotas);
     *mine = record;
     return status;
@@ -223,6 +225,21 @@ static strata_status check_numbered_nodes(const struct sbgp_job *job, int nodes)
     return status;
 }
 
+static uint32_t least_known(uint32_t a, uint32_t b) { return a && (!b || a < b) ? a : b; }
+
+static struct sbgp_caches smallest_caches(const struct sbgp_job *job)
+{
+    struct sbgp_caches least = {0};
+    for (int rank = 0; rank < job->ranks; rank++) {
+        struct sbgp_caches theirs = job->localities[rank].caches;
+        least =
+            (struct sbgp_caches){least_known(least.l1, theirs.l1), least_known(least.l2, theirs.l2),
+                                 least_known(least.l3, theirs.l3)};
+    }
+    return (struct sbgp_caches){least.l1 ? least.l1 : 32 << 10, least.l2 ? least.l2 : 1 << 20,
+                                least.l3 ? least.l3 : 32 << 20};
+}
+
 strata_status sbgp_job_settle(struct sbgp_job *job)
 {
     bool provisional = false;
@@ -235,6 +252,7 @@ strata_status sbgp_job_settle(struct sbgp_job *job)
         provisional |= (record->flags & SBGP_PROVISIONAL) != 0;
         one_node &= record->node == job->localities[0].node;
     }
+    job->caches = smallest_caches(job);
     job->locate_again = provisional && !one_node;
     if (placement_has_nodes(job))
         return check_numbered_nodes(job, job->placement->place_count);
@@ -274,6 +292,8 @@ static strata_status imagine(struct sbgp_job *job, const char *layout,
         status = sbgp_machine_open(NULL, job->interface, &machine);
     for (int rank = 0; rank < job->ranks && status == STRATA_OK; rank++)
         status = imagine_rank(job, rank, machine);
+    if (machine && status == STRATA_OK)
+        job->localities[0].caches = sbgp_machine_caches(machine, 0);
     sbgp_machine_close(machine);
     return status == STRATA_OK ? sbgp_job_settle(job) : status;
 }

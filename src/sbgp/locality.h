@@ -5,7 +5,7 @@
 #include "base/settings.h"
 #include "sbgp/level.h"
 
-enum { SBGP_HOST_NAME_BYTES = 48, SBGP_MAX_RANKS = 1 << 22 };
+enum { SBGP_HOST_NAME_BYTES = 52, SBGP_MAX_RANKS = 1 << 22 };
 
 /* An object of a node, known by its CPUs. Since objects nest, the lowest CPU and the number of them
  * identify one, and of two that hold a rank the larger is the outer. */
@@ -27,6 +27,11 @@ struct sbgp_quota {
     uint32_t thousandths; /* of a CPU */
 };
 
+/* The bytes of the data caches above one CPU; 0 if unknown. */
+struct sbgp_caches {
+    uint32_t l1, l2, l3;
+};
+
 /* Groups nest. The outermost quota may be loose for one rank, yet too tight for all its ranks. */
 enum { SBGP_TIGHTEST_QUOTA, SBGP_OUTERMOST_QUOTA, SBGP_QUOTAS };
 
@@ -46,6 +51,7 @@ struct sbgp_locality {
     uint32_t overrides; /* a hash of the layout and the placement that it was made under */
     int32_t uplink;     /* the node's switch or rack, among the placement's places; or -1 */
     uint32_t flags;
+    struct sbgp_caches caches;
     struct sbgp_object objects[SBGP_HARDWARE_LEVELS];
     char host_name[SBGP_HOST_NAME_BYTES];
 };
@@ -54,7 +60,8 @@ struct sbgp_locality {
 struct sbgp_job {
     int ranks;
     struct sbgp_locality *localities;
-    bool locate_again; /* see sbgp_job_settle */
+    struct sbgp_caches caches; /* of each level the smallest in the job, or a usual size; never 0 */
+    bool locate_again;         /* see sbgp_job_settle */
     bool imagined;
 
     struct sbgp_layout *layout;       /* or NULL */

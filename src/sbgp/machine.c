@@ -2,22 +2,20 @@
 
 #include "base/status.h"
 #include "base/util.h"
+#include "sbgp/hwloc_library.h"
 #include "sbgp/process.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <glob.h>
-#include <hwloc.h>
-#include <hwloc/linux.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { XML_BYTES = 64 << 20 };
 
-/* Preloaded under an MPI, Strata gets that MPI's hwloc, and version 2.0 lacks this function. */
-#pragma weak hwloc_topology_set_components
-
 struct sbgp_machine {
+    struct sbgp_hwloc hwloc;
     hwloc_topology_t topology;
     bool owned;
     hwloc_bitmap_t binding; /* of the rank that is being placed */
@@ -34,6 +32,31 @@ static const hwloc_obj_type_t types[SBGP_HARDWARE_LEVELS] = {
     [SBGP_L1I] = HWLOC_OBJ_L1ICACHE,   [SBGP_CORE] = HWLOC_OBJ_CORE,
     [SBGP_PU] = HWLOC_OBJ_PU,
 };
+
+/* hwloc finds nothing by a type that stands at several depths, as nested groups do. */
+static int innermost_depth(const struct sbgp_machine *machine, hwloc_obj_type_t type)
+{
+    int depth = machine->hwloc.get_type_depth(machine->topology, type);
+    if (depth != HWLOC_TYPE_DEPTH_MULTIPLE)
+        return depth;
+    depth = machine->hwloc.topology_get_depth(machine->topology) - 1;
+    while (machine->hwloc.get_depth_type(machine->topology, depth) != type)
+        depth--;
+    return depth;
+}
+
+static int count_objects(const struct sbgp_machine *machine, hwloc_obj_type_t type)
+{
+    return (int)machine->hwloc.get_nbobjs_by_depth(machine->topology,
+                                                   innermost_depth(machine, type));
+}
+
+/* Its next_cousin is the one after it. */
+static hwloc_obj_t object_at(const struct sbgp_machine *machine, hwloc_obj_type_t type, int index)
+{
+    return machine->hwloc.get_obj_by_depth(machine->topology, innermost_depth(machine, type),
+                                           (unsigned)index);
+}
 
 /* ---- Loading ------------------------------------------------------------------------------ */
 
@@ -56,10 +79,10 @@ static bool description_is_real(void)
 }
 
 /* Left to read these two variables itself, hwloc would quietly fall back to the real machine. */
-static strata_status load_synthetic(hwloc_topology_t topology, const char *description)
+static strata_status load_synthetic(const struct sbgp_machine *machine, const char *description)
 {
-    if (hwloc_topology_set_synthetic(topology, description) == 0 &&
-        hwloc_topology_load(topology) == 0)
+    if (machine->hwloc.topology_set_synthetic(machine->topology, description) == 0 &&
+        machine->hwloc.topology_load(machine->topology) == 0)
         return STRATA_OK;
     return FAIL(
         STRATA_ERR_SETTING,
@@ -86,7 +109,7 @@ static bool has_sound_sets(const char *path)
     return sound;
 }
 
-static strata_status load_xml(hwloc_topology_t topology, const char *path)
+static strata_status load_xml(const struct sbgp_machine *machine, const char *path)
 {
     struct stat file;
     if (stat(path, &file) != 0 || access(path, R_OK) != 0)
@@ -99,8 +122,10 @@ static strata_status load_xml(hwloc_topology_t topology, const char *path)
                     "HWLOC_XMLFILE: an object in %.300s has an endless cpuset, or lacks its "
                     "complete_cpuset or complete_nodeset; export the file with lstopo",
                     path);
-    hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-    if (hwloc_topology_set_xml(topology, path) == 0 && hwloc_topology_load(topology) == 0)
+    machine->hwloc.topology_set_io_types_filter(machine->topology,
+                                                HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if (machine->hwloc.topology_set_xml(machine->topology, path) == 0 &&
+        machine->hwloc.topology_load(machine->topology) == 0)
         return STRATA_OK;
     return FAIL(STRATA_ERR_SETTING,
                 "HWLOC_XMLFILE: hwloc cannot read %.300s; HWLOC_XML_VERBOSE=1 makes it say why",
@@ -108,37 +133,40 @@ static strata_status load_xml(hwloc_topology_t topology, const char *path)
 }
 
 /* Every rank does this at once, so it leaves out I/O and the x86 backend, which visits each CPU. */
-static strata_status load_real(hwloc_topology_t topology)
+static strata_status load_real(const struct sbgp_machine *machine)
 {
 #if HWLOC_API_VERSION >= 0x00020800
     /* An older hwloc, met at run time, refuses these and keeps the flags that it has. */
-    hwloc_topology_set_flags(topology,
-                             hwloc_topology_get_flags(topology) | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
-                                 HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
+    machine->hwloc.topology_set_flags(
+        machine->topology, machine->hwloc.topology_get_flags(machine->topology) |
+                               HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
+                               HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
 #endif
-    if (hwloc_topology_set_components)
-        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    if (hwloc_topology_load(topology) == 0)
+    if (machine->hwloc.topology_set_components)
+        machine->hwloc.topology_set_components(machine->topology,
+                                               HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    if (machine->hwloc.topology_load(machine->topology) == 0)
         return STRATA_OK;
     return FAIL(STRATA_ERR_RESOURCE, "hwloc cannot describe this machine: %s", strerror(errno));
 }
 
 static strata_status load(struct sbgp_machine *machine)
 {
-    if (hwloc_topology_init(&machine->topology) != 0)
+    if (machine->hwloc.topology_init(&machine->topology) != 0)
         return FAIL_NO_MEMORY("hwloc");
     machine->owned = true;
-    hwloc_topology_set_icache_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_ALL);
-    hwloc_topology_set_type_filter(machine->topology, HWLOC_OBJ_MEMCACHE,
-                                   HWLOC_TYPE_FILTER_KEEP_ALL);
+    machine->hwloc.topology_set_icache_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_ALL);
+    machine->hwloc.topology_set_type_filter(machine->topology, HWLOC_OBJ_MEMCACHE,
+                                            HWLOC_TYPE_FILTER_KEEP_ALL);
     /* Ranks in different control groups must see the same objects, under the same numbers. */
     if (!sbgp_machine_is_described() || description_is_real())
-        hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+        machine->hwloc.topology_set_flags(machine->topology,
+                                          HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     const char *synthetic = variable("HWLOC_SYNTHETIC");
     const char *xml = variable("HWLOC_XMLFILE");
     if (synthetic)
-        return load_synthetic(machine->topology, synthetic);
-    return xml ? load_xml(machine->topology, xml) : load_real(machine->topology);
+        return load_synthetic(machine, synthetic);
+    return xml ? load_xml(machine, xml) : load_real(machine);
 }
 
 /* ---- Network cards ------------------------------------------------------------------------ */
@@ -146,12 +174,15 @@ static strata_status load(struct sbgp_machine *machine)
 static bool add_described_cards(struct sbgp_machine *machine, hwloc_obj_osdev_type_t type,
                                 const char *name)
 {
-    for (hwloc_obj_t card = NULL; (card = hwloc_get_next_osdev(machine->topology, card));) {
+    for (hwloc_obj_t card = object_at(machine, HWLOC_OBJ_OS_DEVICE, 0); card;
+         card = card->next_cousin) {
+        hwloc_obj_t holder = card;
+        while (!holder->cpuset)
+            holder = holder->parent;
         if (name ? card->name && strcmp(card->name, name) == 0 : card->attr->osdev.type == type)
-            hwloc_bitmap_or(machine->near_network, machine->near_network,
-                            hwloc_get_non_io_ancestor_obj(machine->topology, card)->cpuset);
+            machine->hwloc.bitmap_or(machine->near_network, machine->near_network, holder->cpuset);
     }
-    return !hwloc_bitmap_iszero(machine->near_network);
+    return !machine->hwloc.bitmap_iszero(machine->near_network);
 }
 
 /* Far cheaper than having hwloc walk the PCI buses. */
@@ -167,11 +198,12 @@ static bool add_real_cards(struct sbgp_machine *machine, const char *class, cons
         if (sbgp_read_small_file(path, state, sizeof state) && strncmp(state, "down", 4) == 0)
             continue;
         snprintf(path, sizeof path, "%s/device/local_cpus", cards.gl_pathv[i]);
-        if (hwloc_linux_read_path_as_cpumask(path, machine->binding) == 0)
-            hwloc_bitmap_or(machine->near_network, machine->near_network, machine->binding);
+        if (machine->hwloc.linux_read_path_as_cpumask(path, machine->binding) == 0)
+            machine->hwloc.bitmap_or(machine->near_network, machine->near_network,
+                                     machine->binding);
     }
     globfree(&cards);
-    return !hwloc_bitmap_iszero(machine->near_network);
+    return !machine->hwloc.bitmap_iszero(machine->near_network);
 }
 
 /* Takes the named card; failing that the RDMA cards; failing that any. */
@@ -181,7 +213,7 @@ static bool find_cards(struct sbgp_machine *machine, const char *name)
         return (*name && add_described_cards(machine, HWLOC_OBJ_OSDEV_NETWORK, name)) ||
                add_described_cards(machine, HWLOC_OBJ_OSDEV_OPENFABRICS, NULL) ||
                add_described_cards(machine, HWLOC_OBJ_OSDEV_NETWORK, NULL);
-    if (hwloc_get_nbobjs_by_type(machine->topology, HWLOC_OBJ_NUMANODE) == 1)
+    if (count_objects(machine, HWLOC_OBJ_NUMANODE) == 1)
         return false;
     return (*name && (add_real_cards(machine, "net", name) ||
                       add_real_cards(machine, "infiniband", name))) ||
@@ -189,31 +221,37 @@ static bool find_cards(struct sbgp_machine *machine, const char *name)
            add_real_cards(machine, "net", "*");
 }
 
+static strata_status open_topology(struct sbgp_machine *machine, struct hwloc_topology *borrowed)
+{
+    TRY(sbgp_hwloc_open(&machine->hwloc));
+    machine->topology = borrowed;
+    machine->binding = machine->hwloc.bitmap_alloc();
+    machine->near_network = machine->hwloc.bitmap_alloc();
+    if (!machine->binding || !machine->near_network)
+        return FAIL_NO_MEMORY("hwloc");
+    if (!borrowed)
+        return load(machine);
+    if (machine->hwloc.topology_abi_check(borrowed) != 0)
+        return FAIL(STRATA_ERR_ARGUMENT, "the topology in the options is from another hwloc ABI");
+    if (count_objects(machine, HWLOC_OBJ_PU) < 1)
+        return FAIL(STRATA_ERR_ARGUMENT, "the topology in the options is not loaded");
+    return STRATA_OK;
+}
+
 strata_status sbgp_machine_open(struct hwloc_topology *borrowed, const char *interface,
                                 struct sbgp_machine **machine)
 {
-    /* Another major version lays its objects out differently, under the same function names. */
-    unsigned major = hwloc_get_api_version() >> 16;
-    *machine = NULL;
-    if (major != HWLOC_API_VERSION >> 16)
-        return FAIL(STRATA_ERR_HOST, "this process has loaded hwloc %u, but Strata needs hwloc %d",
-                    major, HWLOC_API_VERSION >> 16);
-    struct sbgp_machine *made = *machine = calloc(1, sizeof *made);
-    if (!made)
+    *machine = calloc(1, sizeof **machine);
+    if (!*machine)
         return FAIL_NO_MEMORY("hwloc");
-    made->topology = borrowed;
-    made->binding = hwloc_bitmap_alloc();
-    made->near_network = hwloc_bitmap_alloc();
-    if (!made->binding || !made->near_network)
-        return FAIL_NO_MEMORY("hwloc");
-    if (!borrowed)
-        TRY(load(made));
-    else if (hwloc_topology_abi_check(borrowed) != 0)
-        return FAIL(STRATA_ERR_ARGUMENT, "the topology in the options is from another hwloc ABI");
-    else if (hwloc_get_nbobjs_by_type(borrowed, HWLOC_OBJ_PU) < 1)
-        return FAIL(STRATA_ERR_ARGUMENT, "the topology in the options is not loaded");
-    find_cards(made, interface);
-    return STRATA_OK;
+    /* hwloc's XML plug-in divides by zero as it loads, which the program may trap. */
+    fenv_t program;
+    feholdexcept(&program);
+    strata_status status = open_topology(*machine, borrowed);
+    fesetenv(&program);
+    if (status == STRATA_OK)
+        find_cards(*machine, interface);
+    return status;
 }
 
 void sbgp_machine_close(struct sbgp_machine *machine)
@@ -221,54 +259,82 @@ void sbgp_machine_close(struct sbgp_machine *machine)
     if (!machine)
         return;
     if (machine->owned)
-        hwloc_topology_destroy(machine->topology);
-    hwloc_bitmap_free(machine->binding);
-    hwloc_bitmap_free(machine->near_network);
+        machine->hwloc.topology_destroy(machine->topology);
+    if (machine->binding)
+        machine->hwloc.bitmap_free(machine->binding);
+    if (machine->near_network)
+        machine->hwloc.bitmap_free(machine->near_network);
+    sbgp_hwloc_close(&machine->hwloc);
     free(machine);
 }
 
 bool sbgp_machine_is_real(const struct sbgp_machine *machine)
 {
-    return hwloc_topology_is_thissystem(machine->topology);
+    return machine->hwloc.topology_is_thissystem(machine->topology);
 }
 
 int sbgp_machine_cores(const struct sbgp_machine *machine)
 {
-    int depth = hwloc_get_type_or_below_depth(machine->topology, HWLOC_OBJ_CORE);
-    return (int)hwloc_get_nbobjs_by_depth(machine->topology, depth);
+    int cores = count_objects(machine, HWLOC_OBJ_CORE);
+    return cores ? cores : count_objects(machine, HWLOC_OBJ_PU);
+}
+
+struct sbgp_caches sbgp_machine_caches(const struct sbgp_machine *machine, int cpu)
+{
+    hwloc_obj_t object = object_at(machine, HWLOC_OBJ_PU, 0);
+    for (hwloc_obj_t pu = object; pu; pu = pu->next_cousin)
+        if (pu->os_index == (unsigned)cpu)
+            object = pu;
+    uint32_t bytes[3] = {0};
+    for (; object; object = object->parent)
+        if (object->type >= HWLOC_OBJ_L1CACHE && object->type <= HWLOC_OBJ_L3CACHE)
+            bytes[object->type - HWLOC_OBJ_L1CACHE] =
+                (uint32_t)min_size(object->attr->cache.size, INT32_MAX);
+    return (struct sbgp_caches){bytes[0], bytes[1], bytes[2]};
 }
 
 /* ---- From a binding to a record ----------------------------------------------------------- */
 
 /* Objects are met from the inside out, and the innermost of a type counts. */
-static void note_object(const struct hwloc_obj *object, struct sbgp_locality *record)
+static void note_object(const struct sbgp_machine *machine, const struct hwloc_obj *object,
+                        struct sbgp_locality *record)
 {
     for (int level = 0; level < SBGP_HARDWARE_LEVELS; level++)
         if (types[level] == object->type && record->objects[level].cpus == 0)
             record->objects[level] = (struct sbgp_object){
-                (uint16_t)hwloc_bitmap_first(object->complete_cpuset),
-                (uint16_t)min_int(hwloc_bitmap_weight(object->complete_cpuset), UINT16_MAX)};
+                (uint16_t)machine->hwloc.bitmap_first(object->complete_cpuset),
+                (uint16_t)min_int(machine->hwloc.bitmap_weight(object->complete_cpuset),
+                                  UINT16_MAX)};
+}
+
+static hwloc_obj_t smallest_holder(const struct sbgp_machine *machine)
+{
+    hwloc_obj_t object = object_at(machine, HWLOC_OBJ_PU, 0);
+    while (object && !machine->hwloc.bitmap_isincluded(object->cpuset, machine->binding))
+        object = object->next_cousin;
+    while (object && !machine->hwloc.bitmap_isincluded(machine->binding, object->cpuset))
+        object = object->parent;
+    return object;
 }
 
 static strata_status record_binding(struct sbgp_machine *machine, struct sbgp_locality *record)
 {
-    hwloc_const_bitmap_t all = hwloc_topology_get_topology_cpuset(machine->topology);
+    hwloc_const_bitmap_t all = machine->hwloc.topology_get_topology_cpuset(machine->topology);
     hwloc_bitmap_t binding = machine->binding;
-    if (hwloc_bitmap_and(binding, binding, all) != 0 ||
-        (hwloc_bitmap_iszero(binding) && hwloc_bitmap_copy(binding, all) != 0))
+    if (machine->hwloc.bitmap_and(binding, binding, all) != 0 ||
+        (machine->hwloc.bitmap_iszero(binding) && machine->hwloc.bitmap_copy(binding, all) != 0))
         return FAIL_NO_MEMORY("hwloc");
-    for (hwloc_obj_t object = hwloc_get_obj_covering_cpuset(machine->topology, binding); object;
-         object = object->parent) {
-        note_object(object, record);
+    for (hwloc_obj_t object = smallest_holder(machine); object; object = object->parent) {
+        note_object(machine, object, record);
         for (hwloc_obj_t memory = object->memory_first_child; memory;
              memory = memory->memory_first_child)
-            note_object(memory, record);
+            note_object(machine, memory, record);
     }
-    for (int cpu = -1; (cpu = hwloc_bitmap_next(binding, cpu)) >= 0;)
+    for (int cpu = -1; (cpu = machine->hwloc.bitmap_next(binding, cpu)) >= 0;)
         sbgp_cpus_add(&record->cpus, cpu);
-    if (!hwloc_bitmap_isequal(binding, all))
+    if (!machine->hwloc.bitmap_isequal(binding, all))
         record->flags |= SBGP_BOUND;
-    if (hwloc_bitmap_isincluded(binding, machine->near_network))
+    if (machine->hwloc.bitmap_isincluded(binding, machine->near_network))
         record->flags |= SBGP_NEAR_NETWORK;
     return STRATA_OK;
 }
@@ -276,21 +342,21 @@ static strata_status record_binding(struct sbgp_machine *machine, struct sbgp_lo
 strata_status sbgp_machine_find_self(struct sbgp_machine *machine, struct sbgp_locality *record)
 {
     /* The first way needs /proc and a descriptor, and gives up while threads come and go. */
-    if (hwloc_get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_PROCESS) != 0 &&
-        hwloc_get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_THREAD) != 0)
-        hwloc_bitmap_zero(machine->binding);
+    if (machine->hwloc.get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_PROCESS) !=
+            0 &&
+        machine->hwloc.get_cpubind(machine->topology, machine->binding, HWLOC_CPUBIND_THREAD) != 0)
+        machine->hwloc.bitmap_zero(machine->binding);
     return record_binding(machine, record);
 }
 
 strata_status sbgp_machine_spread(struct sbgp_machine *machine, int index, int ranks,
                                   struct sbgp_locality *record)
 {
-    bool cores_suffice = hwloc_get_nbobjs_by_type(machine->topology, HWLOC_OBJ_CORE) >= ranks;
+    bool cores_suffice = count_objects(machine, HWLOC_OBJ_CORE) >= ranks;
     hwloc_obj_type_t type = cores_suffice ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;
-    int64_t objects = hwloc_get_nbobjs_by_type(machine->topology, type);
-    hwloc_obj_t object =
-        hwloc_get_obj_by_type(machine->topology, type, (unsigned)(index * objects / ranks));
-    if (!object || hwloc_bitmap_copy(machine->binding, object->cpuset) != 0)
+    int64_t objects = count_objects(machine, type);
+    hwloc_obj_t object = object_at(machine, type, (int)(index * objects / ranks));
+    if (!object || machine->hwloc.bitmap_copy(machine->binding, object->cpuset) != 0)
         return FAIL_NO_MEMORY("hwloc");
     return record_binding(machine, record);
 }
@@ -305,18 +371,6 @@ struct walk {
     int wanted; /* this one's CPUs join the binding */
 };
 
-/* hwloc finds nothing by a type that stands at several depths, as nested groups do. */
-static int innermost_depth(hwloc_topology_t topology, hwloc_obj_type_t type)
-{
-    int depth = hwloc_get_type_depth(topology, type);
-    if (depth != HWLOC_TYPE_DEPTH_MULTIPLE)
-        return depth;
-    depth = hwloc_topology_get_depth(topology) - 1;
-    while (hwloc_get_depth_type(topology, depth) != type)
-        depth--;
-    return depth;
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than a location has steps
 static strata_status walk_step(struct walk *walk, const struct sbgp_location_step *step,
                                hwloc_const_bitmap_t within)
@@ -324,19 +378,21 @@ static strata_status walk_step(struct walk *walk, const struct sbgp_location_ste
     struct sbgp_machine *machine = walk->machine;
     if (step == walk->end) {
         if (walk->seen++ == walk->wanted &&
-            hwloc_bitmap_or(machine->binding, machine->binding, within) != 0)
+            machine->hwloc.bitmap_or(machine->binding, machine->binding, within) != 0)
             return FAIL_NO_MEMORY("hwloc");
         return STRATA_OK;
     }
     struct sbgp_range range = step->range;
-    int depth = innermost_depth(machine->topology, types[step->level]);
-    hwloc_obj_t object = NULL;
     int index = 0;
-    for (; index <= range.last && (object = hwloc_get_next_obj_inside_cpuset_by_depth(
-                                       machine->topology, within, depth, object));
-         index++)
+    for (hwloc_obj_t object = object_at(machine, types[step->level], 0);
+         object && index <= range.last; object = object->next_cousin) {
+        if (machine->hwloc.bitmap_iszero(object->cpuset) ||
+            !machine->hwloc.bitmap_isincluded(object->cpuset, within))
+            continue;
         if (index >= range.first && (index - range.first) % range.stride == 0)
             TRY(walk_step(walk, step + 1, object->cpuset));
+        index++;
+    }
     int needed = range.last == SBGP_TO_THE_END ? range.first : range.last;
     if (index > needed)
         return STRATA_OK;
@@ -348,9 +404,9 @@ static strata_status walk_step(struct walk *walk, const struct sbgp_location_ste
 strata_status sbgp_machine_place(struct sbgp_machine *machine, const struct sbgp_location *location,
                                  int turn, struct sbgp_locality *record)
 {
-    hwloc_const_bitmap_t all = hwloc_topology_get_topology_cpuset(machine->topology);
+    hwloc_const_bitmap_t all = machine->hwloc.topology_get_topology_cpuset(machine->topology);
     const struct sbgp_location_step *end = location->steps + location->step_count;
-    hwloc_bitmap_zero(machine->binding);
+    machine->hwloc.bitmap_zero(machine->binding);
     for (const struct sbgp_location_step *path = location->steps; path < end;) {
         struct walk count = {machine, path + 1, 0, -1};
         while (count.end < end && !count.end->starts_path)

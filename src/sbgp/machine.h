@@ -22,6 +22,9 @@ bool sbgp_machine_is_real(const struct sbgp_machine *machine);
 
 int sbgp_machine_cores(const struct sbgp_machine *machine);
 
+/* Those above a CPU or, if the machine has no such CPU, above its first. */
+struct sbgp_caches sbgp_machine_caches(const struct sbgp_machine *machine, int cpu);
+
 /* Each of these fills in a record's objects, CPUs and flags: from this process's binding; for one
  * of `ranks` that are spread evenly; and for a rank that has its turn at a location. */
 strata_status sbgp_machine_find_self(struct sbgp_machine *machine, struct sbgp_locality *record);

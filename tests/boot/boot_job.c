@@ -3,14 +3,17 @@
  *   boot_job RANKS [STEP...]
  *   init, finalize, sum     the default is these three, as "init sum finalize"
  *   offline                 libfabric is not loaded, and no socket listens
+ *   guest                   as init, with floating-point traps on; it must change nothing
  *   mpi-init, mpi-finalize, mpi-sum   if built with MPI */
 #include "support/check.h"
 
 #include <dlfcn.h>
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #ifdef WITH_MPI
 #include <mpi.h>
@@ -46,6 +49,29 @@ static void check_offline(void)
     }
 }
 
+static size_t environment_bytes(void)
+{
+    size_t bytes = 0;
+    for (char **variable = environ; *variable; variable++)
+        bytes += strlen(*variable) + 1;
+    return bytes;
+}
+
+static void init_as_guest(void)
+{
+    size_t bytes = environment_bytes();
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+    int traps = fegetexcept();
+    CHECK(!dlopen("libpmix.so.2", RTLD_NOLOAD | RTLD_LAZY));
+    CHECK_OK(strata_init(NULL, &world));
+    CHECK_EQUAL(fegetexcept(), traps);
+    /* PMIx keeps its own hwloc, and sets variables of its own. */
+    if (!getenv("PMIX_RANK")) {
+        CHECK(!dlopen("libhwloc.so.15", RTLD_NOLOAD | RTLD_LAZY));
+        CHECK_EQUAL(environment_bytes(), bytes);
+    }
+}
+
 static void mpi_step(const char *step)
 {
 #ifdef WITH_MPI
@@ -69,6 +95,8 @@ static void take(const char *step)
     check_doing("%s", step);
     if (strcmp(step, "init") == 0)
         CHECK_OK(strata_init(NULL, &world));
+    else if (strcmp(step, "guest") == 0)
+        init_as_guest();
     else if (strcmp(step, "finalize") == 0)
         CHECK_OK(strata_finalize(world));
     else if (strcmp(step, "sum") == 0)

@@ -1,12 +1,30 @@
-boot_job = executable('boot_job', 'boot_job.c', dependencies: [support_dep, strata_dep])
-test('boot-alone', boot_job, args: '1 init sum offline finalize'.split(), suite: 'jobs')
+boot_job = executable('boot_job', 'boot_job.c', dependencies: [support_dep, strata_dep, cc.find_library('m')])
+test('boot-alone', boot_job, args: '1 guest sum offline finalize'.split(), suite: 'jobs')
+
+boot_mpich = dependency('mpich', required: false, include_type: 'system')
+if boot_mpich.found()
+  boot_mpich_job = executable(
+    'boot_mpich_job',
+    'boot_job.c',
+    c_args: '-DWITH_MPI',
+    dependencies: [support_dep, strata_dep, boot_mpich, cc.find_library('m')],
+  )
+  test(
+    'boot-hydra',
+    on_hosts,
+    args: ['2', files('hydra'), boot_job, boot_mpich_job, strata_info, strata_bench],
+    suite: ['ci', 'unsanitized'],
+    timeout: 180,
+  )
+endif
+
 if not pmix.found()
   subdir_done()
 endif
 
 twice = 'init sum finalize init sum finalize'.split()
 foreach name, job : {
-  'offline': ['-n', '3', boot_job, '3 init sum offline finalize'.split()],
+  'offline': ['-n', '3', boot_job, '3 guest sum offline finalize'.split()],
   'twice': ['--layout', '2+1', boot_job, '3', twice],
 }
   test('boot-' + name, launch, args: job, suite: 'jobs', timeout: 90)
@@ -41,7 +59,7 @@ if boot_mpi.found()
     'boot_mpi_job',
     'boot_job.c',
     c_args: '-DWITH_MPI',
-    dependencies: [support_dep, strata_dep, boot_mpi],
+    dependencies: [support_dep, strata_dep, boot_mpi, cc.find_library('m')],
   )
   foreach name, steps : {
     'inside': 'mpi-init init sum mpi-sum finalize mpi-sum init sum finalize mpi-finalize',

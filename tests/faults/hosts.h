@@ -14,10 +14,8 @@ void hosts_require(int count);
     int main(int argc, char **argv)                                                                \
     {                                                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
-        if (argc > 1)                                                                              \
-            cmocka_set_test_filter(argv[1]);                                                       \
         hosts_require(count);                                                                      \
-        return cmocka_run_group_tests(tests, NULL, NULL) != 0;                                     \
+        return UNIT_RUN(tests, argc > 1 ? argv[1] : NULL);                                         \
     }
 
 /* Runs a shell command on a host, with the host's number for $1, and says whether it succeeded. */

@@ -8,7 +8,7 @@ foreach name, helper : {
 }
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', helper, 'tree_check.c', dependencies: expect_dep),
+    executable('test_' + name, 'test_' + name + '.c', helper, 'tree_check.c', dependencies: [expect_dep, hwloc], export_dynamic: true),
     workdir: meson.current_source_dir(),
     suite: 'unit',
     timeout: 120,

@@ -1,6 +1,7 @@
 /* What hwloc's manual allows it to do: hide CPUs, nest groups, fail, or be of another version. */
 #include "picture.h"
 #include "sbgp/machine.h"
+#include "support/check.h"
 
 #include <dlfcn.h>
 #include <hwloc.h>
@@ -104,6 +105,21 @@ TEST(hosts_that_hide_each_others_cpus_agree_on_a_socket)
     }
 }
 
+TEST(a_job_knows_its_smallest_caches)
+{
+    struct settings settings;
+    struct sbgp_job job;
+    setenv("HWLOC_SYNTHETIC", "l2:2(size=524288) l1d:1(size=49152) pu:2", 1);
+    CHECK_OK(settings_load(&settings, NULL));
+    CHECK_OK(sbgp_job_imagine(&job, "2x2", &settings));
+    job.localities[3].caches = (struct sbgp_caches){65536, 262144, 0};
+    CHECK_OK(sbgp_job_settle(&job));
+    CHECK_EQUAL(job.caches.l1, 49152);
+    CHECK_EQUAL(job.caches.l2, 262144);
+    CHECK_EQUAL(job.caches.l3, 32 << 20);
+    sbgp_job_close(&job);
+}
+
 TEST(an_empty_variable_describes_nothing)
 {
     struct sbgp_machine *machine;
@@ -141,5 +157,6 @@ TEST_MAIN(CLEAN_TEST(another_major_version_is_refused),
           CLEAN_TEST(of_nested_groups_a_location_counts_the_innermost),
           CLEAN_TEST(a_description_of_the_real_machine_keeps_its_disallowed_cpus),
           CLEAN_TEST(hosts_that_hide_each_others_cpus_agree_on_a_socket),
+          CLEAN_TEST(a_job_knows_its_smallest_caches),
           CLEAN_TEST(an_empty_variable_describes_nothing),
           CLEAN_TEST(a_binding_is_read_with_no_descriptor_to_spare))

@@ -45,6 +45,9 @@ static void read_collective(struct query *query, int count, char **words)
         check(collective_parse(words[0], &query->collective));
     else if (query->has_call_option)
         die(EXIT_USAGE, "an option describes a call, so name a collective too, such as allreduce");
+    if (query->has_call && collective_traits[query->collective].neighborhood)
+        die(EXIT_USAGE, "%s has no algorithm to choose: each block goes straight to its neighbour",
+            words[0]);
 }
 
 static bool read_call_option(struct query *query, int option)

@@ -85,7 +85,7 @@ static const char *place_name(const struct subject *subject, const struct sbgp_g
 static const char *name_of(const struct subject *subject, const struct sbgp_group *group)
 {
     if (is_level(subject, group, "node"))
-        return subject_host(subject, subject->topology->tree.rank_at[group->first]);
+        return subject_node_name(subject, subject->topology->tree.rank_at[group->first]);
     if (is_level(subject, group, "switch") || is_level(subject, group, "rack"))
         return place_name(subject, group);
     return NULL;

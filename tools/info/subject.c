@@ -5,10 +5,11 @@
 #include "ml/team.h"
 #include "sbgp/layout.h"
 #include "sbgp/machine.h"
+#include "sbgp/placement.h"
 
 #include <string.h>
 
-/* A launcher without PMIx counts too: strata_init then says what is wrong. */
+/* A launcher that Strata cannot use counts too: strata_init then says what is wrong. */
 static bool is_launched(void)
 {
     return getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("SLURM_STEP_NUM_TASKS");
@@ -74,6 +75,14 @@ bool subject_open(const struct query *query, struct subject *subject)
         make_up(*query, subject);
     subject->machine = true_tree(subject->topology);
     return !subject->world || subject->world->rank == 0;
+}
+
+const char *subject_node_name(const struct subject *subject, int rank)
+{
+    const struct sbgp_job *job = subject->topology->job;
+    if (job->placement && job->placement->has_nodes)
+        return job->placement->places[job->placement->assignments[rank].node].name;
+    return job->localities[rank].host_name;
 }
 
 void subject_close(struct subject *subject)

@@ -18,9 +18,7 @@ struct subject {
 bool subject_open(const struct query *query, struct subject *subject);
 void subject_close(struct subject *subject);
 
-static inline const char *subject_host(const struct subject *subject, int rank)
-{
-    return subject->topology->job->localities[rank].host_name;
-}
+/* The name that the placement file gives a rank's node, or else its host's. */
+const char *subject_node_name(const struct subject *subject, int rank);
 
 #endif

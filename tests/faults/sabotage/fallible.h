@@ -1,5 +1,5 @@
 /* Comes before each source file of a second copy of the library, and lets sabotage.h fail any of
- * its calls to the C library, hwloc, inih, libfabric or PMIx. Macros reach what a linker's wrappers
+ * its calls to the C library, inih or libfabric. Macros reach what a linker's wrappers
  * cannot: libfabric's calls are inline. The script `covered` checks that none is missing. */
 #ifndef SABOTAGE_FALLIBLE_H
 #define SABOTAGE_FALLIBLE_H
@@ -12,8 +12,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <hwloc.h>
-#include <hwloc/linux.h>
 #include <ifaddrs.h>
 #include <ini.h>
 #include <poll.h>
@@ -36,10 +34,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#ifdef WITH_PMIX
-#include <pmix.h>
-#endif
 
 #define STRIKES(name, error) sabotage_strikes(#name, __FILE__, __LINE__, error)
 
@@ -113,32 +107,10 @@
 #define poll(...) GIVES_MINUS_1(poll, ENOMEM, __VA_ARGS__)
 #define recv(...) GIVES_MINUS_1(recv, ENOMEM, __VA_ARGS__)
 #define recvmsg(...) GIVES_MINUS_1(recvmsg, ENOMEM, __VA_ARGS__)
+#define send(...) GIVES_MINUS_1(send, ENOBUFS, __VA_ARGS__)
 #define sendto(...) GIVES_MINUS_1(sendto, ENOBUFS, __VA_ARGS__)
 #define setsockopt(...) GIVES_MINUS_1(setsockopt, ENOBUFS, __VA_ARGS__)
 #define socket(...) GIVES_MINUS_1(socket, EMFILE, __VA_ARGS__)
-
-/* ---- hwloc ---- */
-
-#define HWLOC_CALL(name, ...) GIVES_MINUS_1(name, ENOMEM, __VA_ARGS__)
-
-#define hwloc_bitmap_alloc() GIVES_NULL(hwloc_bitmap_alloc, ENOMEM, )
-#define hwloc_bitmap_and(...) HWLOC_CALL(hwloc_bitmap_and, __VA_ARGS__)
-#define hwloc_bitmap_copy(...) HWLOC_CALL(hwloc_bitmap_copy, __VA_ARGS__)
-#define hwloc_bitmap_or(...) HWLOC_CALL(hwloc_bitmap_or, __VA_ARGS__)
-#define hwloc_get_cpubind(...) HWLOC_CALL(hwloc_get_cpubind, __VA_ARGS__)
-#define hwloc_linux_read_path_as_cpumask(...)                                                      \
-    HWLOC_CALL(hwloc_linux_read_path_as_cpumask, __VA_ARGS__)
-#define hwloc_topology_init(...) HWLOC_CALL(hwloc_topology_init, __VA_ARGS__)
-#define hwloc_topology_load(...) HWLOC_CALL(hwloc_topology_load, __VA_ARGS__)
-#define hwloc_topology_set_components(...) HWLOC_CALL(hwloc_topology_set_components, __VA_ARGS__)
-#define hwloc_topology_set_flags(...) HWLOC_CALL(hwloc_topology_set_flags, __VA_ARGS__)
-#define hwloc_topology_set_icache_types_filter(...)                                                \
-    HWLOC_CALL(hwloc_topology_set_icache_types_filter, __VA_ARGS__)
-#define hwloc_topology_set_io_types_filter(...)                                                    \
-    HWLOC_CALL(hwloc_topology_set_io_types_filter, __VA_ARGS__)
-#define hwloc_topology_set_synthetic(...) HWLOC_CALL(hwloc_topology_set_synthetic, __VA_ARGS__)
-#define hwloc_topology_set_type_filter(...) HWLOC_CALL(hwloc_topology_set_type_filter, __VA_ARGS__)
-#define hwloc_topology_set_xml(...) HWLOC_CALL(hwloc_topology_set_xml, __VA_ARGS__)
 
 /* ---- libfabric, beside the three calls of sabotage_stand_in ---- */
 
@@ -159,13 +131,5 @@
 #define fi_trecvmsg(...) FABRIC_CALL(fi_trecvmsg, __VA_ARGS__)
 #define fi_tsend(...) FABRIC_CALL(fi_tsend, __VA_ARGS__)
 #define fi_tsendmsg(...) FABRIC_CALL(fi_tsendmsg, __VA_ARGS__)
-
-/* ---- PMIx ---- */
-
-#define PMIx_Commit() GIVES_CODE(PMIx_Commit, PMIX_ERR_NOMEM, )
-#define PMIx_Fence_nb(...) GIVES_CODE(PMIx_Fence_nb, PMIX_ERR_NOMEM, __VA_ARGS__)
-#define PMIx_Get(...) GIVES_CODE(PMIx_Get, PMIX_ERR_NOMEM, __VA_ARGS__)
-#define PMIx_Init(...) GIVES_CODE(PMIx_Init, PMIX_ERR_NOMEM, __VA_ARGS__)
-#define PMIx_Put(...) GIVES_CODE(PMIx_Put, PMIX_ERR_NOMEM, __VA_ARGS__)
 
 #endif

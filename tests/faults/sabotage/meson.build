@@ -5,7 +5,6 @@ sabotaged = static_library(
   c_args: [
     ['-include', meson.current_source_dir() / 'fallible.h'],
     ['-O0', '-U_FORTIFY_SOURCE', '-Wno-unused-value'],
-    pmix.found() ? '-DWITH_PMIX' : [],
   ],
   link_with: core_libraries,
   include_directories: internal_include,
@@ -13,6 +12,7 @@ sabotaged = static_library(
 )
 sabotage_dep = declare_dependency(
   sources: files('sabotage.c'),
+  compile_args: pmix.found() ? '-DWITH_PMIX' : [],
   link_with: [fault_library, sabotaged],
   dependencies: [support_dep, core_dependencies, boot_dependencies],
 )
@@ -22,7 +22,7 @@ setup_hosted = executable(
   'hosted',
   'hosted.c',
   c_args: '-DTUNING_FILE="@0@"'.format(tuning_file),
-  dependencies: sabotage_dep,
+  dependencies: [sabotage_dep, hwloc],
 )
 
 test('setup', setup_hosted, args: 'test_on_*', suite: 'jobs', timeout: 600)
