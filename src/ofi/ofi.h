@@ -1,17 +1,20 @@
-/* Tagged messages between world ranks, over one libfabric endpoint.
+/* Tagged messages between world ranks, over libfabric.
  *
- * libfabric is loaded by ofi_open and no sooner. A tag is any 64-bit value whose low 44 bits matter
- * most; no two messages in flight to one rank have the same tag, so their order is free. */
+ * libfabric is loaded by ofi_open and no sooner. A tag is any 64-bit value. No two messages in
+ * flight to one rank have the same tag, so their order is free. */
 #ifndef OFI_OFI_H
 #define OFI_OFI_H
 
 #include "base/settings.h"
-#include "ofi/ip.h"
+#include "ofi/select/ip.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-enum { OFI_MAX_MESSAGE_BYTES = 4 << 20 };
+enum {
+    OFI_EAGER_BYTES = 16 << 10, /* the longest message that goes in one packet */
+    OFI_MAX_MESSAGE_BYTES = 4 << 20
+};
 
 struct ofi_endpoint;
 
@@ -33,6 +36,7 @@ struct ofi_options {
     };
     bool one_host; /* the nodes are virtual: stay on loopback */
     bool threads;  /* several threads will call at once */
+    bool lazy;     /* if the provider allows, have only an address until the first transfer */
 };
 
 void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_list *mine);
@@ -40,16 +44,21 @@ void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_l
 strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
                        struct ofi_address *mine);
 
-/* Learns everyone's address, by rank, and checks that they fit together. Connects to nobody. */
+/* Checks that everyone's addresses fit together, and connects to nobody. The table is by rank, and
+ * must stay in place until ofi_close. */
 strata_status ofi_meet(struct ofi_endpoint *endpoint, const struct ofi_address *addresses);
 
-/* NULL is ignored. */
+/* No transfer may be pending. NULL is ignored. */
 void ofi_close(struct ofi_endpoint *endpoint);
 
 struct ofi_description {
     const char *provider, *interface;
     const char *reason;  /* why these were chosen */
     union ip_address ip; /* where IP reaches this rank; AF_UNSPEC if nowhere */
+    bool tcp;            /* the provider goes over sockets; alike on all ranks */
+    /* NULL, or why the job is on TCP although every host has an RDMA fabric. ofi_meet sets it,
+     * alike on all ranks. */
+    const char *degraded;
 };
 
 const struct ofi_description *ofi_describe(const struct ofi_endpoint *endpoint);
@@ -60,31 +69,36 @@ strata_status ofi_preview(const struct settings *settings, char *text, size_t ca
 
 enum ofi_state { OFI_PENDING, OFI_DONE, OFI_FAILED };
 
-/* One send or receive. The caller owns it, and keeps it and the buffer in place while it is
- * pending. Posting fills in all of it. */
+struct ofi_table_entry {
+    struct ofi_table_entry *next;
+    uint64_t key;
+};
+
+/* One send or receive. The caller owns it, and keeps it and its data in place while it is pending.
+ * Posting fills in all of it. */
 struct ofi_transfer {
     _Atomic int state;
     int peer;
     uint64_t tag;
     bool sends;
     /* The rest is private. */
-    bool posted;
-    bool at_most;
-    bool in_parcel; /* it and its buffer are the endpoint's own */
-    bool assured;   /* it is done only on the peer's word */
-    bool oversized; /* the kernel may not have room for it */
+    bool assured, at_most;
+    bool matched; /* a receive has heard of its message */
     int error;
-    uint64_t wire_tag;
     char *data;
-    size_t bytes;
-    size_t moved, piece; /* of the bytes: those that are done, and those now posted */
-    struct fid_mr *region;
-    TAILQ_ENTRY(ofi_transfer) link;
-    void *context[8]; /* the provider's, for FI_CONTEXT2 */
+    size_t bytes; /* of a receive: the room, and once it is matched the message's length */
+    size_t moved; /* the bytes that have been put in buffers, or received */
+    LIST_HEAD(, ofi_buffer) buffers;
+    union {
+        TAILQ_ENTRY(ofi_transfer) link; /* of a send, among those that have more to cut */
+        struct ofi_table_entry entry;   /* of a receive */
+    };
 };
 
 /* Neither waits, and neither refuses: what the provider cannot take yet is queued. A send that is
- * done reaches its peer with no further call here. A receive fails unless exactly `bytes` come. */
+ * done reaches its peer with no further call here. Once two ranks are connected, a send of up to
+ * OFI_EAGER_BYTES needs nothing from its receiver while the network has room for it. A receive
+ * fails unless exactly `bytes` come. */
 void ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer, uint64_t tag,
               const void *data, size_t bytes);
 void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
@@ -97,7 +111,7 @@ void ofi_receive_at_most(struct ofi_endpoint *endpoint, struct ofi_transfer *tra
 /* The length of the message, once its receive is done. */
 static inline size_t ofi_received(const struct ofi_transfer *transfer) { return transfer->moved; }
 
-/* As ofi_send, for a small message that must fail here if a broken connection loses it. */
+/* As ofi_send, for a message that must fail here if a broken connection loses it. */
 void ofi_send_assured(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
                       uint64_t tag, const void *data, size_t bytes);
 
@@ -121,22 +135,16 @@ enum ofi_failure_kind ofi_failure_kind(const struct ofi_transfer *transfer);
 /* Why a transfer failed, as a phrase. */
 const char *ofi_failure(const struct ofi_transfer *transfer);
 
-/* Whether it failed because ofi_cancel had to close the endpoint. */
-bool ofi_failed_by_closing(const struct ofi_transfer *transfer);
-
 /* Polls once, and says whether any transfer ended. Polling alone gets every matched pair through,
  * whatever messages that nobody has asked for yet lie before it on the wire. */
 bool ofi_progress(struct ofi_endpoint *endpoint);
 
 #define ofi_cancel ofi_abandon /* the symbol, until its last user has moved */
 
-/* Ends a pending transfer, whatever its peer does: afterwards neither it nor its buffer is touched.
- * That takes no time and harms no other transfer, unless the provider will not let go:
- *
- * - On TCP, of a message that a dead link has cut in two. That costs the connection.
- * - Off TCP, of a message above the bounce limit. That costs the endpoint.
- *
- * It waits for those until about a second after `since`, on the clock of seconds_now. */
+/* Ends a pending transfer, whatever its peer does: afterwards neither it nor its data is touched.
+ * That takes no time and harms no other transfer, unless a dead link has cut a long message on TCP
+ * in two. Then it waits until about a second after `since`, on the clock of seconds_now, and resets
+ * that connection. */
 void ofi_cancel(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since);
 
 /* Ends a pending receive of no bytes at once, at no cost to any connection. The caller may then
@@ -144,7 +152,7 @@ void ofi_cancel(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, do
 void ofi_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
 
 /* Former names, until their last users have moved. */
-
+#define ofi_failed_by_closing(transfer) false
 #define ofi_send_tracer ofi_send_loss_probe
 #define ofi_survey ofi_interface_list
 static inline void ofi_interface_list(const struct settings *settings,

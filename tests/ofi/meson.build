@@ -14,7 +14,7 @@ ofi_endpoint = executable(
 test('ofi-endpoint', ofi_endpoint, suite: 'jobs', timeout: 120)
 
 ofi_tests = {'endpoint': ofi_endpoint}
-foreach name : ['transfers', 'abandon']
+foreach name : ['transfers', 'cancel']
   program = executable(
     'test_' + name,
     ['test_@0@.c'.format(name), 'net.c', 'full_socket.c'],
@@ -25,21 +25,12 @@ foreach name : ['transfers', 'abandon']
   foreach variant, run : {
     'registered': ['ci', [':register']],
     'sockets': ['ci', ['sockets']],
-    'sockets-copied': ['ci', ['sockets:register', '*', '4M']],
     'tcp': ['extended', ['tcp']],
-    'tcp-copied': ['extended', ['tcp', '*', '4M']],
   }
     test('ofi-@0@-@1@'.format(name, variant), program, args: run[1], suite: run[0], timeout: 300)
   endforeach
 endforeach
 test('ofi-threads', ofi_tests['transfers'], args: ['', 'threads*'], suite: ['ci', 'threads'])
-test(
-  'ofi-closing-on-a-hosts-libfabric',
-  ofi_tests['transfers'],
-  args: ['', 'messages_outlive*'],
-  env: {'FI_NET_MAX_SAVED': '4', 'FI_TCP_MAX_SAVED': '64'},
-  suite: 'jobs',
-)
 
 with_libfabric = find_program('with-libfabric')
 foreach peer, suite : {'ompi5': 'ci', 'impi': 'extended'}

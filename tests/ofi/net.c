@@ -1,7 +1,6 @@
 #include "net.h"
 
-#include "base/util.h"
-#include "ofi/endpoint.h"
+#include "ofi/tcp/tcp.h"
 #include "support/unit.h"
 
 #include <sched.h>
@@ -12,70 +11,96 @@
 
 enum { GUARD_BYTES = 16, GUARD = 0xa5 };
 
-const char *net_provider = "";
-size_t net_bounce_limit;
-bool net_is_tcp;
+const char *net_provider = "", *net_interface = "";
+bool net_is_tcp, net_is_eager, net_lazy;
+double net_seconds = 30;
+struct port_range net_ports;
 
 static struct settings *settings_for(const char *provider, const char *interface)
 {
     static struct settings settings;
     snprintf(settings.provider, sizeof settings.provider, "%s", provider);
     snprintf(settings.interface, sizeof settings.interface, "%s", interface);
-    settings.bounce_limit = net_bounce_limit;
+    settings.ports = net_ports;
     return &settings;
 }
 
 strata_status net_open_alone(const char *provider, const char *interface,
                              struct ofi_endpoint **endpoint, struct ofi_address *address)
 {
-    struct ofi_interface_list survey;
+    struct ofi_interface_list list;
     struct ofi_options options = {.settings = settings_for(provider, interface),
                                   .ranks = 1,
-                                  .interface_lists = &survey,
-                                  .one_host = true};
-    ofi_list_interfaces(options.settings, &survey);
+                                  .interface_lists = &list,
+                                  .one_host = true,
+                                  .lazy = net_lazy};
+    ofi_list_interfaces(options.settings, &list);
     return ofi_open(&options, endpoint, address);
 }
 
-void net_read_arguments(int argc, char **argv)
+struct findings {
+    bool opened, tcp, eager, rdma;
+};
+
+static void try_provider(struct rank *self)
 {
     struct ofi_endpoint *endpoint = NULL;
     struct ofi_address address;
-    net_provider = argc > 1 ? argv[1] : "";
-    if (argc > 2)
-        cmocka_set_test_filter(argv[2]);
-    if (setting_parse("BOUNCE_LIMIT", argc > 3 ? argv[3] : "16K", &net_bounce_limit) != STRATA_OK ||
-        net_open_alone(net_provider, "", &endpoint, &address) != STRATA_OK) {
+    if (net_open_alone(net_provider, net_interface, &endpoint, &address) != STRATA_OK) {
         printf("%s\n", strata_last_error());
-        exit(*net_provider && *net_provider != ':' ? 77 : 1);
+    } else {
+        const struct provider *provider = &endpoint->provider;
+        uint32_t version = provider->rails[0]->fabric_attr->prov_version;
+        printf("provider %s on %s, libfabric %u.%u\n", provider_name(provider), provider->interface,
+               FI_MAJOR(version) / 100, FI_MAJOR(version) % 100);
+        *(struct findings *)self->shared = (struct findings){
+            true, provider->tcp, provider->tcp || provider->traits.offloads, provider->traits.rdma};
     }
-    uint32_t version = endpoint->provider.info->fabric_attr->prov_version;
-    printf("provider %s, libfabric %u.%u\n", ofi_describe(endpoint)->provider,
-           FI_MAJOR(version) / 100, FI_MAJOR(version) % 100);
     fflush(stdout);
-    net_is_tcp = endpoint->provider.tcp;
     ofi_close(endpoint);
+}
+
+/* The trial is in a child, as a device that this process had opened would not survive a fork. */
+void net_read_arguments(int argc, char **argv)
+{
+    struct findings found = {0};
+    net_provider = argc > 1 ? argv[1] : "";
+    net_interface = argc > 3 ? argv[3] : "";
+    if (strcmp(net_provider, "verbs") != 0 && strcmp(net_provider, "psm3") != 0) {
+        char line[256];
+        ofi_preview(settings_for(net_provider, ""), line, sizeof line); /* loads it for all jobs */
+    }
+    struct job trial = {.ranks = 1, .manual = true, .shared = &found, .shared_bytes = sizeof found};
+    if (!job_succeeds(&trial, try_provider))
+        exit(1);
+    if (!found.opened)
+        exit(*net_provider && *net_provider != ':' ? 77 : 1);
+    net_is_tcp = found.tcp;
+    net_is_eager = found.eager;
+    net_seconds = found.rdma ? 200 : 30; /* the cards are emulated */
 }
 
 struct ofi_endpoint *net_open(const struct rank *self, bool threads)
 {
-    static struct ofi_interface_list surveys[JOB_MAX_RANKS];
+    static struct ofi_interface_list lists[JOB_MAX_RANKS];
     static struct ofi_address addresses[JOB_MAX_RANKS];
-    struct ofi_options options = {.settings = settings_for(net_provider, ""),
+    struct ofi_options options = {.settings = settings_for(net_provider, net_interface),
                                   .rank = self->rank,
                                   .ranks = self->ranks,
-                                  .interface_lists = surveys,
+                                  .interface_lists = lists,
                                   .one_host = true,
+                                  .lazy = net_lazy,
                                   .threads = threads};
-    struct ofi_interface_list survey;
+    struct ofi_interface_list list;
     struct ofi_address address;
     struct ofi_endpoint *endpoint = NULL;
-    ofi_list_interfaces(options.settings, &survey);
-    CHECK_EQUAL(self->host.allgather(&survey, surveys, sizeof survey, self->host.context), 0);
+    ofi_list_interfaces(options.settings, &list);
+    CHECK_EQUAL(self->host.allgather(&list, lists, sizeof list, self->host.context), 0);
     CHECK_OK(ofi_open(&options, &endpoint, &address));
     CHECK_EQUAL(self->host.allgather(&address, addresses, sizeof address, self->host.context), 0);
     CHECK_OK(ofi_meet(endpoint, addresses));
-    CHECK(strcmp(ofi_describe(endpoint)->interface, "lo") == 0);
+    CHECK(!endpoint->provider.traits.over_ip ||
+          strcmp(ofi_describe(endpoint)->interface, "lo") == 0);
     return endpoint;
 }
 

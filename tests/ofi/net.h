@@ -5,19 +5,27 @@
 #include "ofi/ofi.h"
 #include "support/job.h"
 
-/* STRATA_PROVIDER and STRATA_BOUNCE_LIMIT for the jobs that follow. */
-extern const char *net_provider;
-extern size_t net_bounce_limit;
+/* STRATA_PROVIDER and STRATA_INTERFACE for the jobs that follow. */
+extern const char *net_provider, *net_interface;
 
 /* Whether that provider is `net`, or the `tcp` that took its place. */
 extern bool net_is_tcp;
 
-/* Sets those from "[PROVIDER [TEST_PATTERN [BOUNCE_LIMIT]]]", or exits if the provider is absent.
+/* Whether a short send needs nothing from its receiver, and how long a job may take. */
+extern bool net_is_eager;
+extern double net_seconds;
+
+/* For the endpoints that net_open and net_open_alone make. */
+extern bool net_lazy;
+extern struct port_range net_ports;
+
+/* Sets those from "[PROVIDER [TEST_PATTERN [INTERFACE]]]", or exits if the provider is absent.
  */
 void net_read_arguments(int argc, char **argv);
 
 /* For fields of struct job. */
-#define RUN_NET(function, ...) RUN_JOB(function, .manual = true, .seconds = 30, __VA_ARGS__)
+#define RUN_NET(function, ...)                                                                     \
+    RUN_JOB(function, .manual = true, .seconds = net_seconds, __VA_ARGS__)
 
 /* Opens the endpoint of a world of one, as far as it gets. */
 strata_status net_open_alone(const char *provider, const char *interface,

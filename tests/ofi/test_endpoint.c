@@ -1,13 +1,13 @@
 /* Opening an endpoint: what it leaves alone, how it fails, and whom it keeps out. */
 #include "net.h"
 
-#include "base/util.h"
-#include "ofi/endpoint.h"
+#include "ofi/tcp/tcp.h"
 #include "support/unit.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fenv.h>
 #include <ifaddrs.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -48,8 +48,11 @@ static void load_quietly(struct rank *self)
     int threads = entries_in("/proc/self/task");
     CHECK(!dlopen("libfabric.so.1", RTLD_NOLOAD | RTLD_LAZY));
 
+    int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
+    traps = feenableexcept(traps) < 0 ? 0 : traps;
     endpoint = net_open(self, false);
     net_exchange(endpoint, 0, 1);
+    CHECK_EQUAL(fegetexcept(), traps);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         CHECK(signal(signals[i], SIG_DFL) == (i % 2 ? own_handler : SIG_DFL));
     CHECK(environment == environment_hash());
@@ -57,7 +60,7 @@ static void load_quietly(struct rank *self)
     ofi_close(endpoint);
 }
 
-TEST(handlers_environment_and_threads_stay_as_they_were) { RUN_NET(load_quietly, .ranks = 1); }
+TEST(the_process_stays_as_it_was) { RUN_NET(load_quietly, .ranks = 1); }
 
 static void expect_refusal(const char *provider, const char *interface, const char *words)
 {
@@ -95,14 +98,14 @@ static void talk_over_ipv6(struct rank *self)
     CHECK_EQUAL(ofi_describe(endpoint)->ip.family, AF_INET6);
     CHECK_OK(ofi_meet(endpoint, &address));
     net_exchange(endpoint, 0, 1);
-    CHECK(endpoint->peers[0]->connection.socket >= 0);
+    CHECK(connection_of(peer_find(endpoint, 0))->found);
     ofi_close(endpoint);
 }
 
 TEST(ipv6_works)
 {
     char live[4096];
-    interface_list(live, sizeof live);
+    interface_describe_live(live, sizeof live);
     if (!strstr(live, " ::1/128"))
         skip();
     RUN_NET(talk_over_ipv6, .ranks = 1);
@@ -117,15 +120,76 @@ TEST(the_preview_names_provider_interface_and_reasons)
     assert_non_null(strstr(text, " on lo: the provider because STRATA_PROVIDER names it"));
 }
 
+static bool accepts_connections(void)
+{
+    struct sockaddr_in listener;
+    memcpy(&listener, peer_address(endpoint, endpoint->rank).names, sizeof listener);
+    int caller = socket(AF_INET, SOCK_STREAM, 0);
+    bool accepted = connect(caller, (struct sockaddr *)&listener, sizeof listener) == 0;
+    close(caller);
+    return accepted;
+}
+
+/* Rank 0 sends long before rank 1 has listened, and rank 2 never talks. */
+static void open_lazily(struct rank *self)
+{
+    net_lazy = true;
+    endpoint = net_open(self, false);
+    struct message *early = self->rank == 0 ? net_send(endpoint, 1, 1, 8) : NULL;
+    net_poll_for(endpoint, 0.02);
+    CHECK_EQUAL(accepts_connections(), self->rank == 0);
+    CHECK_EQUAL(SLIST_EMPTY(&endpoint->slabs), self->rank != 0);
+    if (self->rank < 2)
+        net_finish(endpoint, early ? early : net_receive(endpoint, 0, 1, 8));
+    net_close(self, endpoint);
+}
+
+TEST(a_lazy_endpoint_opens_at_its_first_transfer) { RUN_NET(open_lazily, .ranks = 3); }
+
+static int port_of(const struct ofi_address *of)
+{
+    struct sockaddr_in listener;
+    memcpy(&listener, of->bytes + offsetof(struct address, names), sizeof listener);
+    return ntohs(listener.sin_port);
+}
+
+/* The range starts at a port that is ours already. Others may hold some of the rest. */
+static void fill_the_range(struct rank *self)
+{
+    enum { PORTS = 8 };
+    struct ofi_endpoint *opened[PORTS + 1];
+    (void)self;
+    CHECK_OK(net_open_alone("", "", &opened[0], &address));
+    net_ports = (struct port_range){port_of(&address), port_of(&address) + PORTS - 1};
+    net_lazy = true;
+    int count = 1;
+    strata_status status;
+    while ((status = net_open_alone("", "", &opened[count], &address)) == STRATA_OK) {
+        CHECK(port_of(&address) > net_ports.first && port_of(&address) <= net_ports.last);
+        CHECK(++count <= PORTS);
+    }
+    CHECK_STATUS(status, STRATA_ERR_RESOURCE);
+    CHECK_ERROR_SAYS("STRATA_PORTS=");
+    CHECK(count > 1);
+    while (count > 0)
+        ofi_close(opened[--count]);
+}
+
+TEST(endpoints_listen_within_the_range_of_ports) { RUN_NET(fill_the_range, .ranks = 1); }
+
 static void meet_a_stranger(struct rank *self)
 {
     static struct settings settings;
-    struct ofi_interface_list surveys[2] = {0};
+    struct ofi_interface_list lists[2] = {0};
     struct ofi_address addresses[2];
-    struct ofi_options options = {&settings, self->rank, 2, surveys, .one_host = true};
+    struct ofi_options options = {.settings = &settings,
+                                  .rank = self->rank,
+                                  .ranks = 2,
+                                  .interface_lists = lists,
+                                  .one_host = true};
     CHECK_OK(ofi_open(&options, &endpoint, &address));
     if (self->rank == 1)
-        memcpy(address.bytes + offsetof(struct card, provider), "verbs", sizeof "verbs");
+        memcpy(address.bytes + offsetof(struct address, provider), "verbs", sizeof "verbs");
     self->host.allgather(&address, addresses, sizeof address, self->host.context);
     CHECK_STATUS(ofi_meet(endpoint, addresses), STRATA_ERR_NETWORK);
     CHECK_ERROR_SAYS("rank 1 chose verbs");
@@ -252,7 +316,7 @@ static int send_stray_bytes(uint64_t seed, size_t bytes)
         junk[0] = 3; /* the provider's version byte, so that it reads on */
     int stray = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in port;
-    memcpy(&port, endpoint->cards[endpoint->rank].name, sizeof port);
+    memcpy(&port, peer_address(endpoint, endpoint->rank).names, sizeof port);
     CHECK_EQUAL(connect(stray, (struct sockaddr *)&port, sizeof port), 0);
     CHECK_EQUAL(send(stray, junk, bytes, MSG_NOSIGNAL), bytes);
     return stray;
@@ -285,7 +349,7 @@ static void suffer_another_job(struct rank *self)
         net_exchange(endpoint, 2 - self->rank, 0);
     struct message *receive = self->rank == 0 ? net_receive(endpoint, 1, 5, sizeof wrong) : NULL;
     if (self->rank == 2) {
-        endpoint->cards[0].salt++;
+        peer_find(endpoint, 0)->address.salt++;
         ofi_send(endpoint, &intrusion, 0, 5, wrong, sizeof wrong);
         while (ofi_state(&intrusion) == OFI_PENDING)
             ofi_progress(endpoint);
@@ -300,10 +364,11 @@ static void suffer_another_job(struct rank *self)
 TEST(another_jobs_message_matches_nothing) { RUN_NET(suffer_another_job, .ranks = 3); }
 
 /* The first test needs a process that has not loaded libfabric. */
-TEST_MAIN(cmocka_unit_test(handlers_environment_and_threads_stay_as_they_were),
-          cmocka_unit_test(bad_names_are_explained),
+TEST_MAIN(cmocka_unit_test(the_process_stays_as_it_was), cmocka_unit_test(bad_names_are_explained),
           cmocka_unit_test(an_interface_is_named_or_given_by_subnet), cmocka_unit_test(ipv6_works),
           cmocka_unit_test(the_preview_names_provider_interface_and_reasons),
+          cmocka_unit_test(a_lazy_endpoint_opens_at_its_first_transfer),
+          cmocka_unit_test(endpoints_listen_within_the_range_of_ports),
           cmocka_unit_test(different_providers_fail_on_every_rank),
           cmocka_unit_test(each_call_of_set_up_can_fail),
           cmocka_unit_test(descriptors_can_run_out_at_any_step),

@@ -1,22 +1,19 @@
-/* The choice of an interface, from made-up surveys. Nothing is sent. */
-#include "ofi/interface.h"
+/* The choice of an interface, from made-up interface lists. Nothing is sent. */
+#include "ofi/select/interface.h"
 #include "support/unit.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 
-static struct attachment fast(const char *address, int prefix, int speed)
+static struct link fast(const char *address, int prefix, int speed)
 {
-    struct attachment link = {
+    struct link link = {
         .family = strchr(address, ':') ? AF_INET6 : AF_INET, .prefix = prefix, .speed = speed};
     assert_int_equal(inet_pton(link.family, address, link.address), 1);
     return link;
 }
 
-static struct attachment plain(const char *address, int prefix)
-{
-    return fast(address, prefix, 10);
-}
+static struct link plain(const char *address, int prefix) { return fast(address, prefix, 10); }
 
 /* No host answers on 10.66.0.0/16. */
 static int pretend_to_probe(const union ip_address *targets, int count)
@@ -28,13 +25,13 @@ static int pretend_to_probe(const union ip_address *targets, int count)
     return 0;
 }
 
-static void expect(const struct survey surveys[2], bool one_host, const char *first,
+static void expect(const struct interface_list lists[2], bool one_host, const char *first,
                    const char *second)
 {
     static const struct settings settings;
     struct ofi_options options = {.settings = &settings,
                                   .ranks = 2,
-                                  .interface_lists = (const void *)surveys,
+                                  .interface_lists = (const void *)lists,
                                   .one_host = one_host};
     for (; options.rank < 2; options.rank++) {
         struct interface chosen;
@@ -46,63 +43,64 @@ static void expect(const struct survey surveys[2], bool one_host, const char *fi
 
 TEST(one_network_stack_means_loopback)
 {
-    struct survey surveys[] = {{7, {plain("10.0.0.1", 24)}}, {7, {plain("10.0.0.1", 24)}}};
-    expect(surveys, true, "127.0.0.1", "127.0.0.1");
-    expect(surveys, false, "127.0.0.1", "127.0.0.1");
+    struct interface_list lists[] = {{7, {plain("10.0.0.1", 24)}}, {7, {plain("10.0.0.1", 24)}}};
+    expect(lists, true, "127.0.0.1", "127.0.0.1");
+    expect(lists, false, "127.0.0.1", "127.0.0.1");
 }
 
 TEST(unknown_stacks_leave_it_to_the_caller)
 {
-    struct survey surveys[] = {{0, {plain("10.0.0.1", 24)}}, {0, {plain("10.0.0.2", 24)}}};
-    expect(surveys, true, "127.0.0.1", "127.0.0.1");
-    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+    struct interface_list lists[] = {{0, {plain("10.0.0.1", 24)}}, {0, {plain("10.0.0.2", 24)}}};
+    expect(lists, true, "127.0.0.1", "127.0.0.1");
+    expect(lists, false, "10.0.0.1", "10.0.0.2");
 }
 
 TEST(containers_on_one_host_do_not_share_loopback)
 {
-    struct survey surveys[] = {{1, {plain("172.17.0.2", 16)}}, {3, {plain("172.17.0.3", 16)}}};
-    expect(surveys, true, "172.17.0.2", "172.17.0.3");
+    struct interface_list lists[] = {{1, {plain("172.17.0.2", 16)}},
+                                     {3, {plain("172.17.0.3", 16)}}};
+    expect(lists, true, "172.17.0.2", "172.17.0.3");
 }
 
 TEST(a_subnet_that_one_rank_lacks_is_passed_over)
 {
-    struct survey surveys[] = {{1, {fast("10.1.0.1", 23, 17), plain("10.0.0.1", 24)}},
-                               {3, {fast("10.1.2.1", 23, 17), plain("10.0.0.2", 24)}}};
-    expect(surveys, false, "10.0.0.1", "10.0.0.2");
-    surveys[1].best[0] = fast("10.1.1.1", 23, 17);
-    expect(surveys, false, "10.1.0.1", "10.1.1.1");
+    struct interface_list lists[] = {{1, {fast("10.1.0.1", 23, 17), plain("10.0.0.1", 24)}},
+                                     {3, {fast("10.1.2.1", 23, 17), plain("10.0.0.2", 24)}}};
+    expect(lists, false, "10.0.0.1", "10.0.0.2");
+    lists[1].best[0] = fast("10.1.1.1", 23, 17);
+    expect(lists, false, "10.1.0.1", "10.1.1.1");
 }
 
 TEST(an_address_that_both_hosts_have_is_passed_over)
 {
-    struct survey surveys[] = {{1, {fast("172.17.0.1", 16, 14), plain("10.0.0.1", 24)}},
-                               {3, {fast("172.17.0.1", 16, 14), plain("10.0.0.2", 24)}}};
-    expect(surveys, false, "10.0.0.1", "10.0.0.2");
-    surveys[1].best[1] = plain("10.9.0.2", 24);
-    expect(surveys, false, "10.0.0.1", "10.9.0.2");
-    surveys[0].best[1] = surveys[1].best[1] = (struct attachment){0};
-    expect(surveys, false, "no address", "no address");
+    struct interface_list lists[] = {{1, {fast("172.17.0.1", 16, 14), plain("10.0.0.1", 24)}},
+                                     {3, {fast("172.17.0.1", 16, 14), plain("10.0.0.2", 24)}}};
+    expect(lists, false, "10.0.0.1", "10.0.0.2");
+    lists[1].best[1] = plain("10.9.0.2", 24);
+    expect(lists, false, "10.0.0.1", "10.9.0.2");
+    lists[0].best[1] = lists[1].best[1] = (struct link){0};
+    expect(lists, false, "no address", "no address");
 }
 
 TEST(a_subnet_is_as_fast_as_its_slowest_link)
 {
-    struct survey surveys[] = {{1, {fast("10.1.0.1", 24, 1000), plain("10.0.0.1", 24)}},
-                               {3, {plain("10.0.0.2", 24), fast("10.1.0.2", 24, 1)}}};
-    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+    struct interface_list lists[] = {{1, {fast("10.1.0.1", 24, 1000), plain("10.0.0.1", 24)}},
+                                     {3, {plain("10.0.0.2", 24), fast("10.1.0.2", 24, 1)}}};
+    expect(lists, false, "10.0.0.1", "10.0.0.2");
 }
 
 TEST(a_fast_subnet_that_does_not_answer_is_passed_over)
 {
-    struct survey surveys[] = {{1, {fast("10.66.0.1", 24, 1000), plain("10.0.0.1", 24)}},
-                               {3, {fast("10.66.0.2", 24, 1000), plain("10.0.0.2", 24)}}};
-    expect(surveys, false, "10.0.0.1", "10.0.0.2");
+    struct interface_list lists[] = {{1, {fast("10.66.0.1", 24, 1000), plain("10.0.0.1", 24)}},
+                                     {3, {fast("10.66.0.2", 24, 1000), plain("10.0.0.2", 24)}}};
+    expect(lists, false, "10.0.0.1", "10.0.0.2");
 }
 
 TEST(a_routed_job_keeps_to_one_family)
 {
-    struct survey surveys[] = {{1, {plain("fd00:1::1", 64)}},
-                               {3, {plain("10.0.0.2", 24), plain("fd00:2::1", 64)}}};
-    expect(surveys, false, "fd00:1::1", "fd00:2::1");
+    struct interface_list lists[] = {{1, {plain("fd00:1::1", 64)}},
+                                     {3, {plain("10.0.0.2", 24), plain("fd00:2::1", 64)}}};
+    expect(lists, false, "fd00:1::1", "fd00:2::1");
 }
 
 TEST_MAIN(cmocka_unit_test(one_network_stack_means_loopback),

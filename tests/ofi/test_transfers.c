@@ -1,10 +1,10 @@
 /* The promises of ofi.h, between processes, on one real provider.
  *
- *   test_transfers [PROVIDER [TEST_PATTERN [BOUNCE_LIMIT]]] */
+ *   test_transfers [PROVIDER [TEST_PATTERN [INTERFACE]]] */
 #include "net.h"
 
-#include "base/util.h"
-#include "ofi/endpoint.h"
+#include "ofi/tcp/tcp.h"
+#include "support/dice.h"
 #include "support/unit.h"
 
 #include <pthread.h>
@@ -15,7 +15,7 @@ enum { BIG = OFI_MAX_MESSAGE_BYTES };
 
 static void all_sizes(struct rank *self)
 {
-    static const size_t sizes[] = {0, 1, 128, 129, 8999, 16384, 16385, 65536, 300001, BIG};
+    static const size_t sizes[] = {0, 1, 160, 161, 8999, 16384, 16385, 65536, CHUNK_BYTES + 1, BIG};
     struct ofi_endpoint *endpoint = net_open(self, false);
     int next = (self->rank + 1) % self->ranks;
     int previous = (self->rank + self->ranks - 1) % self->ranks;
@@ -47,26 +47,18 @@ TEST(a_rank_can_send_to_itself) { RUN_NET(all_sizes, .ranks = 1); }
 static void single_bits(struct rank *self)
 {
     struct ofi_endpoint *endpoint = net_open(self, false);
-    if (self->context)
-        endpoint->tag_mask = *(uint64_t *)self->context;
     struct message *sends[64];
-    for (int bit = 0; bit < 64; bit++) {
-        /* Four spare bits cannot tell twenty apart. */
-        uint64_t low = self->context && bit >= 48 ? 3 * (uint64_t)bit : 0;
-        sends[bit] = net_send(endpoint, !self->rank, UINT64_C(1) << bit | low, 8);
-    }
+    for (int bit = 0; bit < 64; bit++)
+        sends[bit] = net_send(endpoint, !self->rank, UINT64_C(1) << bit, bit % 2 ? 8 : 20000);
     for (int bit = 63; bit >= 0; bit--)
-        net_finish(endpoint, net_receive(endpoint, !self->rank, sends[bit]->tag, 8));
+        net_finish(endpoint,
+                   net_receive(endpoint, !self->rank, sends[bit]->tag, sends[bit]->bytes));
     for (int bit = 0; bit < 64; bit++)
         net_finish(endpoint, sends[bit]);
     net_close(self, endpoint);
 }
 
 TEST(every_tag_bit_counts) { RUN_NET(single_bits, .ranks = 2); }
-TEST(tags_fold_into_48_bits)
-{
-    RUN_NET(single_bits, .ranks = 2, .context = &(uint64_t){UINT64_MAX >> 16});
-}
 
 static void last_first(struct rank *self)
 {
@@ -187,24 +179,88 @@ TEST(messages_outlive_their_senders_endpoint)
     RUN_NET(send_then_close, .ranks = 2, .context = (size_t[]){8, 1000, 8, 0});
 }
 
-static void wrong_length(struct rank *self)
+/* The connection is none the worse for it. */
+static void wrong_lengths(struct rank *self)
 {
+    static const size_t sizes[] = {0, 100, 101, 20000, 20001, 600000};
     struct ofi_endpoint *endpoint = net_open(self, false);
-    net_exchange(endpoint, !self->rank, 0);
-    net_barrier(self, endpoint);
-    struct message *message = self->rank ? net_receive(endpoint, 0, 1, 100)
-                                         : net_send(endpoint, 1, 1, *(size_t *)self->context);
-    enum ofi_state state = net_wait(endpoint, message);
-    if (self->rank == 1) {
-        CHECK_EQUAL(state, OFI_FAILED);
-        CHECK(strstr(ofi_failure(&message->transfer), "wrong length"));
+    for (size_t i = 0; i < COUNT_OF(sizes) * COUNT_OF(sizes); i++) {
+        size_t sent = sizes[i / COUNT_OF(sizes)];
+        size_t room = sizes[i % COUNT_OF(sizes)];
+        struct message *send = net_send(endpoint, !self->rank, i, sent);
+        struct message *receive = net_receive(endpoint, !self->rank, i, room);
+        if (sent == room) {
+            net_finish(endpoint, receive);
+        } else {
+            CHECK_EQUAL(net_wait(endpoint, receive), OFI_FAILED);
+            CHECK_EQUAL(ofi_failure_kind(&receive->transfer), OFI_WRONG_LENGTH);
+            free(receive);
+        }
+        net_finish(endpoint, send);
     }
-    free(message);
     net_close(self, endpoint);
 }
 
-TEST(a_short_message_fails) { RUN_NET(wrong_length, .ranks = 2, .context = &(size_t){99}); }
-TEST(a_long_message_fails) { RUN_NET(wrong_length, .ranks = 2, .context = &(size_t){101}); }
+TEST(a_message_of_the_wrong_length_fails_only_its_receive) { RUN_NET(wrong_lengths, .ranks = 2); }
+
+/* Rank 1 is outside the library until rank 0's sends are done. */
+static void run_ahead(struct rank *self)
+{
+    enum { AHEAD = 64 };
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    net_exchange(endpoint, !self->rank, AHEAD);
+    net_barrier(self, endpoint);
+    net_poll_for(endpoint, 0.01);
+    rank_barrier(self);
+    for (int i = 0; self->rank == 0 && i < AHEAD; i++)
+        net_finish(endpoint, net_send(endpoint, 1, i, i % 4 ? 8 : OFI_EAGER_BYTES));
+    rank_barrier(self);
+    for (int i = 0; self->rank == 1 && i < AHEAD; i++)
+        net_finish(endpoint, net_receive(endpoint, 0, i, i % 4 ? 8 : OFI_EAGER_BYTES));
+    net_close(self, endpoint);
+}
+
+TEST(a_short_send_needs_nothing_from_its_receiver)
+{
+    if (!net_is_eager)
+        skip();
+    RUN_NET(run_ahead, .ranks = 2);
+}
+
+/* Both ranks draw the same messages, but post, poll and give up at moments of their own. */
+static void shuffle(struct rank *self)
+{
+    enum { ROUNDS = 40, COUNT = 12 };
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    struct dice own = dice_for(1, (uint64_t)self->rank);
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        struct message *messages[2 * COUNT] = {0};
+        for (int posted = 0; posted < 2 * COUNT; posted++) {
+            size_t i = dice_below(&own, 2 * COUNT);
+            while (messages[i])
+                i = (i + 1) % COUNT_OF(messages);
+            uint64_t tag = round * COUNT + i / 2;
+            struct dice both = dice_for(2, tag);
+            size_t bytes = dice_below(&both, (size_t)2 << dice_below(&both, 20));
+            messages[i] = (i % 2 ? net_send : net_receive)(endpoint, !self->rank, tag, bytes);
+            for (size_t polls = dice_below(&own, 3); polls > 0; polls--)
+                ofi_progress(endpoint);
+            if (i % 2 == 0 && dice_one_in(&own, 20))
+                ofi_cancel(endpoint, &messages[i]->transfer, seconds_now() + net_seconds);
+        }
+        for (size_t i = 0; i < COUNT_OF(messages); i++) {
+            if (messages[i]->transfer.error == ERROR_CANCELLED)
+                free(messages[i]);
+            else
+                net_finish(endpoint, messages[i]);
+        }
+    }
+    net_barrier(self, endpoint);
+    CHECK_EQUAL(endpoint->receives.count, 0);
+    net_close(self, endpoint);
+}
+
+TEST(any_order_of_posting_polling_and_cancelling_works) { RUN_NET(shuffle, .ranks = 2); }
 
 static void receive_less(struct rank *self)
 {
@@ -227,16 +283,16 @@ static void receive_less(struct rank *self)
 
 TEST(a_receive_can_accept_a_shorter_message) { RUN_NET(receive_less, .ranks = 2); }
 
-/* The smallest buffer that Linux allows cuts these into hundreds of pieces. The second message is
- * asked for first, so the pieces of the first pass through parcels. */
-static void thin_pieces(struct rank *self)
+/* The smallest buffer that Linux allows cuts these into hundreds of chunks. The second message is
+ * asked for first, so the chunks of the first are unexpected. */
+static void thin_chunks(struct rank *self)
 {
     enum { BYTES = 300000 };
     struct ofi_endpoint *endpoint = net_open(self, false);
     net_exchange(endpoint, !self->rank, 0);
     net_barrier(self, endpoint);
-    struct connection *connection = &endpoint->peers[!self->rank]->connection;
-    while (connection->socket < 0)
+    struct connection *connection = connection_of(peer_find(endpoint, !self->rank));
+    while (!connection->found)
         ofi_progress(endpoint);
     CHECK(setsockopt(connection->socket, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)) == 0);
     connection->room = 0;
@@ -247,18 +303,18 @@ static void thin_pieces(struct rank *self)
     net_finish(endpoint, net_receive(endpoint, !self->rank, 1, BYTES));
     struct message *too_long = net_receive(endpoint, !self->rank, 3, BYTES + 1);
     CHECK_EQUAL(net_wait(endpoint, too_long), OFI_FAILED);
-    CHECK(endpoint->pieces > 100);
     free(too_long);
     for (int i = 0; i < 3; i++)
         net_finish(endpoint, sends[i]);
+    CHECK(peer_find(endpoint, !self->rank)->chunks_cut > 100);
     net_close(self, endpoint);
 }
 
-TEST(a_message_goes_in_pieces_that_fit_the_socket)
+TEST(a_message_goes_in_chunks_that_fit_the_socket)
 {
     if (!net_is_tcp)
         skip();
-    RUN_NET(thin_pieces, .ranks = 2);
+    RUN_NET(thin_chunks, .ranks = 2);
 }
 
 struct lane {
@@ -298,17 +354,17 @@ int main(int argc, char **argv)
         cmocka_unit_test(all_ranks_can_dial_each_other_at_once),
         cmocka_unit_test(a_rank_can_send_to_itself),
         cmocka_unit_test(every_tag_bit_counts),
-        cmocka_unit_test(tags_fold_into_48_bits),
         cmocka_unit_test(a_matched_pair_passes_unmatched_messages),
         cmocka_unit_test(other_traffic_does_not_hide_a_blocked_pair),
         cmocka_unit_test(more_than_the_provider_takes_is_queued),
         cmocka_unit_test(a_send_that_is_done_needs_no_further_call),
         cmocka_unit_test(messages_outlive_their_senders_endpoint),
-        cmocka_unit_test(a_short_message_fails),
-        cmocka_unit_test(a_long_message_fails),
+        cmocka_unit_test(a_message_of_the_wrong_length_fails_only_its_receive),
+        cmocka_unit_test(a_short_send_needs_nothing_from_its_receiver),
+        cmocka_unit_test(any_order_of_posting_polling_and_cancelling_works),
         cmocka_unit_test(a_receive_can_accept_a_shorter_message),
-        cmocka_unit_test(a_message_goes_in_pieces_that_fit_the_socket),
+        cmocka_unit_test(a_message_goes_in_chunks_that_fit_the_socket),
         cmocka_unit_test(threads_share_the_endpoint),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+    return UNIT_RUN(tests, argc > 2 ? argv[2] : NULL);
 }

@@ -1,6 +1,6 @@
 /* Tells live links from dead ones before any rank listens: a host that refuses a connection has
  * been reached. */
-#include "ofi/interface.h"
+#include "ofi/select/interface.h"
 
 #include "base/util.h"
 
@@ -42,7 +42,7 @@ static bool ends_by(int caller, double deadline)
 
 int interface_probe(const union ip_address *targets, int count)
 {
-    int callers[SURVEY_ATTACHMENTS];
+    int callers[LISTED_LINKS];
     for (int i = 0; i < count; i++)
         callers[i] = dial(targets[i]);
     double deadline = seconds_now() + probe_patience;

@@ -1,8 +1,6 @@
 /* The sockets of libfabric's TCP providers, which it does not show: finding them among the
  * process's descriptors, tuning them, and ending them. */
-#include "ofi/endpoint.h"
-
-#include "base/util.h"
+#include "ofi/tcp/tcp.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -14,7 +12,6 @@
 
 enum { KEEPALIVE_SECONDS = 5, KEEPALIVE_PROBES = 127 };
 enum { SMALL_SEND_BUFFER = 256 << 10, AMPLE_SEND_BUFFER = 1 << 20 };
-enum { PLUG_BYTES = 256, PLUG_HEADER_BYTES = 24 };
 
 static const double closing_patience = 1; /* in seconds */
 
@@ -33,7 +30,7 @@ static int next_descriptor(DIR *descriptors)
 static union ip_address listener_of(const struct ofi_endpoint *endpoint, int rank)
 {
     union ip_address ip;
-    memcpy(&ip, endpoint->cards[rank].name, sizeof ip);
+    memcpy(&ip, peer_address(endpoint, rank).names, sizeof ip);
     return ip;
 }
 
@@ -121,8 +118,10 @@ bool socket_find(struct ofi_endpoint *endpoint, struct peer *peer, in_port_t por
     closedir(descriptors);
     if (matches != 1)
         return false;
-    peer->connection.socket = found;
-    peer->connection.far = far;
+    struct connection *connection = connection_of(peer);
+    connection->found = true;
+    connection->socket = found;
+    connection->far = far;
     tune(endpoint, found);
     return true;
 }
@@ -130,19 +129,21 @@ bool socket_find(struct ofi_endpoint *endpoint, struct peer *peer, in_port_t por
 /* The provider closes sockets without telling us, and the number may be in other use by now. */
 bool socket_is_known(const struct ofi_endpoint *endpoint, struct peer *peer)
 {
-    struct connection *connection = &peer->connection;
-    if (connection->socket >= 0 && !leads_to(endpoint, peer, connection->socket, &connection->far))
-        connection->socket = -1;
-    return connection->socket >= 0;
+    struct connection *connection = connection_of(peer);
+    if (connection->found && !leads_to(endpoint, peer, connection->socket, &connection->far)) {
+        connection->found = false;
+        peer->broken |= connection->used;
+    }
+    return connection->found;
 }
 
 /* ---- A dead link ---- */
 
-double socket_silence(const struct ofi_endpoint *endpoint, struct peer *peer)
+double socket_silence(struct ofi_endpoint *endpoint, struct peer *peer)
 {
     struct tcp_info info = {0};
     if (socket_is_known(endpoint, peer))
-        getsockopt(peer->connection.socket, IPPROTO_TCP, TCP_INFO, &info,
+        getsockopt(connection_of(peer)->socket, IPPROTO_TCP, TCP_INFO, &info,
                    &(socklen_t){sizeof info});
     return info.tcpi_last_data_recv * 1e-3;
 }
@@ -151,12 +152,14 @@ double socket_silence(const struct ofi_endpoint *endpoint, struct peer *peer)
  * provider. */
 bool socket_reset(struct ofi_endpoint *endpoint, struct peer *peer)
 {
-    struct connection *connection = &peer->connection;
+    struct connection *connection = connection_of(peer);
     struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
-    bool found = socket_is_known(endpoint, peer) || socket_find(endpoint, peer, 0);
+    bool found = socket_is_known(endpoint, peer) || socket_find(endpoint, peer, 0) ||
+                 socket_find(endpoint, peer, connection->dialled_from);
     if (!found || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
         return false;
     shutdown(connection->socket, SHUT_RDWR);
+    peer->broken = true;
     return true;
 }
 
@@ -167,15 +170,15 @@ static int undelivered(const struct ofi_endpoint *endpoint, struct peer *peer)
 {
     int bytes = 0;
     if (socket_is_known(endpoint, peer))
-        ioctl(peer->connection.socket, SIOCOUTQ, &bytes);
+        ioctl(connection_of(peer)->socket, SIOCOUTQ, &bytes);
     return bytes;
 }
 
 static bool is_a_peers(const struct ofi_endpoint *endpoint, int socket)
 {
-    const struct peer *peer = LIST_FIRST(&endpoint->known);
-    while (peer && peer->connection.socket != socket)
-        peer = LIST_NEXT(peer, known);
+    struct peer *peer = peer_after(endpoint, NULL);
+    while (peer && !(connection_of(peer)->found && connection_of(peer)->socket == socket))
+        peer = peer_after(endpoint, peer);
     return peer != NULL;
 }
 
@@ -196,30 +199,20 @@ static void turn_callers_away(struct ofi_endpoint *endpoint)
             shutdown(socket, SHUT_RD);
     }
     closedir(descriptors);
-    fi_cq_read(endpoint->cq, NULL, 0);
+    fi_cq_read(endpoint->rails[0].cq, NULL, 0);
 }
 
-/* A `net` that the host loaded keeps small messages for later receives, and drops them when it
- * reads the end of their stream. So each stream ends in a plug that is too long to keep and that no
- * receive matches: the peer reads past it only after stashing all that came before. */
+/* Closing a socket with unread data in it resets it, and loses what is still on its way. */
 void socket_leave_all(struct ofi_endpoint *endpoint)
 {
-    static const char plug[PLUG_BYTES];
-    uint64_t tag = hash_word(0, endpoint->cards[endpoint->rank].salt) & endpoint->tag_mask;
-    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known))
-        if (peer->connection.met &&
-            (peer->connection.socket < 0 || socket_is_known(endpoint, peer)))
-            fi_tsend(endpoint->ep, plug, sizeof plug, NULL, peer->address, tag, NULL);
-
-    /* Closing a socket with unread data in it resets it, and loses what is still on its way. */
     double deadline = seconds_now() + closing_patience;
-    for (struct peer *peer = LIST_FIRST(&endpoint->known); peer; peer = LIST_NEXT(peer, known)) {
-        while (undelivered(endpoint, peer) > PLUG_BYTES + PLUG_HEADER_BYTES &&
-               seconds_now() < deadline)
+    for (struct peer *peer = NULL; (peer = peer_after(endpoint, peer));) {
+        const struct connection *connection = connection_of(peer);
+        while (undelivered(endpoint, peer) > 0 && seconds_now() < deadline)
             nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
         char unread[4096];
-        while (peer->connection.socket >= 0 && seconds_now() < deadline &&
-               recv(peer->connection.socket, unread, sizeof unread, MSG_DONTWAIT) > 0)
+        while (connection->found && seconds_now() < deadline &&
+               recv(connection->socket, unread, sizeof unread, MSG_DONTWAIT) > 0)
             continue;
     }
     turn_callers_away(endpoint);

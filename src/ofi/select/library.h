@@ -1,6 +1,6 @@
 /* libfabric's few exported functions; the rest of its interface is inline. */
-#ifndef OFI_LIBRARY_H
-#define OFI_LIBRARY_H
+#ifndef OFI_SELECT_LIBRARY_H
+#define OFI_SELECT_LIBRARY_H
 
 #include <rdma/fabric.h>
 #include <strata.h>
@@ -12,6 +12,9 @@ struct library {
     __typeof__(fi_freeinfo) *freeinfo;
     __typeof__(fi_fabric) *fabric;
     __typeof__(fi_strerror) *strerror;
+    /* NULL before 1.13. */
+    int (*open_service)(uint32_t version, const char *name, void *attr, size_t attr_bytes,
+                        uint64_t flags, struct fid **fid, void *context);
 };
 
 /* Filled in by library_load, and never unloaded. */

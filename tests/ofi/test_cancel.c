@@ -1,10 +1,9 @@
 /* Giving up transfers, and what that does to the others.
  *
- *   test_abandon [PROVIDER [TEST_PATTERN [BOUNCE_LIMIT]]] */
+ *   test_cancel [PROVIDER [TEST_PATTERN [INTERFACE]]] */
 #include "net.h"
 
-#include "base/util.h"
-#include "ofi/endpoint.h"
+#include "ofi/tcp/tcp.h"
 #include "support/unit.h"
 
 #include <signal.h>
@@ -14,9 +13,9 @@
 enum { BIG = OFI_MAX_MESSAGE_BYTES, FLOOD = 12 /* so many BIG messages overfill any socket */ };
 
 /* Any later touch of the message then crashes, or shows under a sanitizer. */
-static void abandon(struct ofi_endpoint *endpoint, struct message *message)
+static void cancel(struct ofi_endpoint *endpoint, struct message *message)
 {
-    check_doing("abandoning tag %#llx", (unsigned long long)message->tag);
+    check_doing("cancelling tag %#llx", (unsigned long long)message->tag);
     ofi_cancel(endpoint, &message->transfer, seconds_now());
     CHECK(ofi_state(&message->transfer) != OFI_PENDING);
     memset(message, 0xff, sizeof *message);
@@ -31,16 +30,16 @@ static void close_together(const struct rank *self, struct ofi_endpoint *endpoin
     ofi_close(endpoint);
 }
 
-static void abandon_unmatched(struct rank *self)
+static void cancel_unmatched(struct rank *self)
 {
     struct ofi_endpoint *endpoint = net_open(self, false);
-    abandon(endpoint, net_receive(endpoint, !self->rank, 1, 64));
+    cancel(endpoint, net_receive(endpoint, !self->rank, 1, 64));
     net_barrier(self, endpoint);
     net_exchange(endpoint, !self->rank, 1);
     net_close(self, endpoint);
 }
 
-TEST(an_abandoned_receive_takes_no_message) { RUN_NET(abandon_unmatched, .ranks = 2); }
+TEST(a_cancelled_receive_takes_no_message) { RUN_NET(cancel_unmatched, .ranks = 2); }
 
 static void outlive_rank_2(struct rank *self)
 {
@@ -52,7 +51,7 @@ static void outlive_rank_2(struct rank *self)
     net_poll_for(endpoint, 0.05);
     net_exchange(endpoint, !self->rank, 0);
     CHECK(ofi_state(&lost->transfer) != OFI_DONE);
-    abandon(endpoint, lost);
+    cancel(endpoint, lost);
     net_exchange(endpoint, !self->rank, 3);
     close_together(self, endpoint, 2);
 }
@@ -80,7 +79,7 @@ static void make_contact(struct rank *self, struct ofi_endpoint *endpoint, bool 
     rank_barrier(self);
 }
 
-static void abandon_stuck(struct rank *self)
+static void cancel_stuck(struct rank *self)
 {
     const struct stuck_case *stuck = self->context;
     struct ofi_endpoint *endpoint = net_open(self, false);
@@ -100,30 +99,29 @@ static void abandon_stuck(struct rank *self)
         net_poll_for(endpoint, 0.05);
         CHECK(stuck->dies || ofi_state(&flood[FLOOD - 1]->transfer) == OFI_PENDING);
         for (int i = 0; i < FLOOD; i++)
-            abandon(endpoint, flood[i]);
+            cancel(endpoint, flood[i]);
     }
     rank_barrier(self);
     for (int i = 0; i < FLOOD && self->rank == 1 && flood[i]; i++)
-        abandon(endpoint, flood[i]);
+        cancel(endpoint, flood[i]);
 
-    bool harmless = net_is_tcp || net_bounce_limit >= BIG;
-    if (harmless && self->rank != 1)
+    if (self->rank != 1)
         net_exchange(endpoint, 2 - self->rank, AFTERWARDS);
-    if (harmless && paired && !stuck->dies) {
+    if (paired && !stuck->dies) {
         net_finish(endpoint, net_receive(endpoint, !self->rank, AFTER_FLOOD, 1000));
         net_finish(endpoint, net_receive(endpoint, !self->rank, BEFORE_FLOOD, 1000));
         net_finish(endpoint, before);
         net_finish(endpoint, after);
     } else if (paired) {
-        abandon(endpoint, before);
-        abandon(endpoint, after);
+        cancel(endpoint, before);
+        cancel(endpoint, after);
     }
     close_together(self, endpoint, self->ranks - stuck->dies);
 }
 
 #define RUN_STUCK(...)                                                                             \
     struct stuck_case stuck = {__VA_ARGS__};                                                       \
-    RUN_NET(abandon_stuck, .ranks = 3, .context = &stuck, .dying = stuck.dies << 1)
+    RUN_NET(cancel_stuck, .ranks = 3, .context = &stuck, .dying = stuck.dies << 1)
 
 TEST(stuck_send_on_a_dialled_socket) { RUN_STUCK(.sends = true, .dials = true); }
 TEST(stuck_send_on_an_accepted_socket) { RUN_STUCK(.sends = true); }
@@ -136,7 +134,7 @@ TEST(stuck_receive_from_the_dead) { RUN_STUCK(.dials = true, .dies = true); }
 /* As a dead link would: rank 1 lets the provider have more than its socket takes. */
 static struct message *send_half(struct ofi_endpoint *endpoint, uint64_t tag)
 {
-    struct connection *connection = &endpoint->peers[0]->connection;
+    struct connection *connection = connection_of(peer_find(endpoint, 0));
     CHECK(setsockopt(connection->socket, SOL_SOCKET, SO_SNDBUF, &(int){65536}, sizeof(int)) == 0);
     connection->room = (size_t)2 * BIG;
     return net_send(endpoint, 0, tag, BIG);
@@ -159,7 +157,7 @@ static void die_unexpectedly(struct rank *self)
     rank_barrier(self);
     if (cut) {
         CHECK(ofi_state(&cut->transfer) != OFI_DONE);
-        abandon(endpoint, cut);
+        cancel(endpoint, cut);
     }
     ofi_close(endpoint);
 }
@@ -182,11 +180,11 @@ static void reset_half_way(struct rank *self)
     if (self->rank == 0) {
         half = net_receive(endpoint, 1, 0, BIG);
         net_poll_for(endpoint, 0.05);
-        abandon(endpoint, half);
+        cancel(endpoint, half);
     }
     rank_barrier(self);
     if (self->rank == 1) {
-        abandon(endpoint, half);
+        cancel(endpoint, half);
         later = net_send(endpoint, 0, AFTERWARDS, 8);
     }
     if (later)
@@ -201,14 +199,70 @@ TEST(a_message_cut_in_two_costs_the_connection)
     RUN_NET(reset_half_way, .ranks = 3);
 }
 
+/* The message is in rank 0's socket when rank 0 resets it. */
+static void lose(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    make_contact(self, endpoint, false);
+    if (self->rank == 1)
+        net_finish(endpoint, net_send(endpoint, 0, 1, *(size_t *)self->context));
+    rank_barrier(self);
+    if (self->rank == 0) {
+        CHECK(socket_reset(endpoint, peer_find(endpoint, 1)));
+        struct message *lost = net_receive(endpoint, 1, 1, *(size_t *)self->context);
+        rank_barrier(self);
+        CHECK_EQUAL(net_wait(endpoint, lost), OFI_FAILED);
+        CHECK_EQUAL(ofi_failure_kind(&lost->transfer), OFI_OTHER_FAILURE);
+        CHECK(strstr(ofi_failure(&lost->transfer), "was lost when the connection broke"));
+        free(lost);
+    } else {
+        rank_barrier(self);
+        net_poll_for(endpoint, 0.01);
+    }
+    if (self->rank == 1)
+        ofi_send_loss_probe(endpoint, 0, 1);
+    net_close(self, endpoint);
+}
+
+TEST(a_loss_probe_tells_of_a_broken_connection)
+{
+    if (!net_is_tcp)
+        skip();
+    RUN_NET(lose, .ranks = 3, .context = &(size_t){8});
+    RUN_NET(lose, .ranks = 3, .context = &(size_t){30000});
+}
+
+/* ---- Any provider ---- */
+
+static void discard(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    for (uint64_t tag = 1; tag <= 2; tag++) {
+        struct message *unwanted = net_receive(endpoint, !self->rank, tag, 0);
+        ofi_discard(endpoint, &unwanted->transfer);
+        CHECK(ofi_state(&unwanted->transfer) != OFI_PENDING);
+        free(unwanted);
+    }
+    net_barrier(self, endpoint);
+    net_finish(endpoint, net_send(endpoint, !self->rank, 1, 0));
+    net_exchange(endpoint, !self->rank, 3);
+    CHECK_EQUAL(endpoint->messages.count, 1); /* 2 is left for the endpoint to free */
+    net_close(self, endpoint);
+}
+
+TEST(a_discarded_receive_drops_its_message) { RUN_NET(discard, .ranks = 2); }
+
 /* Of three messages, 0 is never sent, 1 is late, and 2 has been received. */
-static void trace(struct rank *self)
+static void probe(struct rank *self)
 {
     struct ofi_endpoint *endpoint = net_open(self, false);
     net_exchange(endpoint, !self->rank, 2);
     struct message *lost = self->rank == 0 ? net_receive(endpoint, 1, 0, 8) : NULL;
     net_barrier(self, endpoint);
+    if (self->rank == 0) /* a cancel must not make the connection look broken */
+        cancel(endpoint, net_receive(endpoint, 1, 3, 8));
     if (self->rank == 1) {
+        cancel(endpoint, net_receive(endpoint, 0, 3, 8));
         net_finish(endpoint, net_send(endpoint, 0, 1, 8));
         for (int tag = 2; tag >= 0; tag--)
             ofi_send_loss_probe(endpoint, 0, (uint64_t)tag);
@@ -217,18 +271,18 @@ static void trace(struct rank *self)
         CHECK_EQUAL(ofi_failure_kind(&lost->transfer), OFI_NEVER_SENT);
         free(lost);
         net_finish(endpoint, net_receive(endpoint, 1, 1, 8));
-        CHECK(TAILQ_EMPTY(&endpoint->peers[1]->parcels));
+        CHECK_EQUAL(endpoint->messages.count, 0);
     }
     net_close(self, endpoint);
 }
 
-TEST(a_tracer_fails_only_a_receive_whose_message_is_lost) { RUN_NET(trace, .ranks = 2); }
+TEST(a_loss_probe_fails_only_a_receive_whose_message_is_lost) { RUN_NET(probe, .ranks = 2); }
 
 int main(int argc, char **argv)
 {
     net_read_arguments(argc, argv);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_abandoned_receive_takes_no_message),
+        cmocka_unit_test(a_cancelled_receive_takes_no_message),
         cmocka_unit_test(a_dead_peer_holds_up_nobody_else),
         cmocka_unit_test(stuck_send_on_a_dialled_socket),
         cmocka_unit_test(stuck_send_on_an_accepted_socket),
@@ -237,7 +291,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(stuck_receive_from_the_dead),
         cmocka_unit_test(death_in_an_unexpected_message),
         cmocka_unit_test(a_message_cut_in_two_costs_the_connection),
-        cmocka_unit_test(a_tracer_fails_only_a_receive_whose_message_is_lost),
+        cmocka_unit_test(a_loss_probe_tells_of_a_broken_connection),
+        cmocka_unit_test(a_discarded_receive_drops_its_message),
+        cmocka_unit_test(a_loss_probe_fails_only_a_receive_whose_message_is_lost),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+    return UNIT_RUN(tests, argc > 2 ? argv[2] : NULL);
 }

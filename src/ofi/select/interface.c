@@ -1,4 +1,4 @@
-#include "ofi/interface.h"
+#include "ofi/select/interface.h"
 
 #include "base/util.h"
 
@@ -13,15 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(struct survey) == sizeof(struct ofi_interface_list),
-               "a survey fills its bytes");
+_Static_assert(sizeof(struct interface_list) == sizeof(struct ofi_interface_list),
+               "a list fills its bytes");
 
-static bool same_address(const struct attachment *a, const struct attachment *b)
+static bool same_address(const struct link *a, const struct link *b)
 {
     return a->family == b->family && memcmp(a->address, b->address, sizeof a->address) == 0;
 }
 
-static bool in_subnet(const struct attachment *subnet, const struct attachment *member)
+static bool in_subnet(const struct link *subnet, const struct link *member)
 {
     int whole = subnet->prefix / 8;
     int rest = subnet->prefix % 8;
@@ -30,15 +30,12 @@ static bool in_subnet(const struct attachment *subnet, const struct attachment *
            (rest == 0 || (subnet->address[whole] ^ member->address[whole]) >> (8 - rest) == 0);
 }
 
-static int merit(const struct attachment *link)
-{
-    return link->speed << 1 | (link->family == AF_INET);
-}
+static int merit(const struct link *link) { return link->speed << 1 | (link->family == AF_INET); }
 
-/* ---- Surveying this rank ---- */
+/* ---- Listing the interfaces of this rank ---- */
 
 /* False unless the entry is an address that other hosts could use. */
-static bool read_attachment(const struct ifaddrs *entry, struct attachment *link)
+static bool read_link(const struct ifaddrs *entry, struct link *link)
 {
     /* IFF_RUNNING follows the carrier up to a second late. */
     enum { HAS_CARRIER = 1 << 16 }; /* IFF_LOWER_UP, which the C library's header lacks */
@@ -49,7 +46,7 @@ static bool read_attachment(const struct ifaddrs *entry, struct attachment *link
     if (family != AF_INET && (family != AF_INET6 || IN6_IS_ADDR_LINKLOCAL(&ip->v6.sin6_addr)))
         return false;
 
-    *link = (struct attachment){.family = (uint8_t)family};
+    *link = (struct link){.family = (uint8_t)family};
     memcpy(link->address, ip_host(ip), ip_host_bytes(family));
     const uint8_t *mask = ip_host((const void *)entry->ifa_netmask);
     for (size_t i = 0; i < ip_host_bytes(family); i++)
@@ -58,7 +55,7 @@ static bool read_attachment(const struct ifaddrs *entry, struct attachment *link
 }
 
 /* `wanted` is an interface's name, or a subnet such as 10.1.0.0/16. */
-static bool is_wanted(const char *wanted, const char *name, const struct attachment *link)
+static bool is_wanted(const char *wanted, const char *name, const struct link *link)
 {
     const char *slash = strchr(wanted, '/');
     if (!slash)
@@ -67,7 +64,7 @@ static bool is_wanted(const char *wanted, const char *name, const struct attachm
     char *end = NULL;
     (void)snprintf(text, sizeof text, "%.*s", (int)(slash - wanted), wanted);
     unsigned long prefix = strtoul(slash + 1, &end, 10);
-    struct attachment subnet = {.family = link->family, .prefix = (uint8_t)prefix};
+    struct link subnet = {.family = link->family, .prefix = (uint8_t)prefix};
     return end != slash + 1 && !*end && prefix <= 8 * ip_host_bytes(link->family) &&
            inet_pton(link->family, text, subnet.address) == 1 && in_subnet(&subnet, link);
 }
@@ -87,28 +84,27 @@ static uint16_t speed_of(const char *name)
 }
 
 /* Equals keep their order. */
-static void keep_if_good(struct survey *survey, struct attachment link)
+static void keep_if_good(struct interface_list *list, struct link link)
 {
     int place = 0;
-    while (place < SURVEY_ATTACHMENTS && survey->best[place].family &&
-           merit(&survey->best[place]) >= merit(&link))
+    while (place < LISTED_LINKS && list->best[place].family &&
+           merit(&list->best[place]) >= merit(&link))
         place++;
-    if (place == SURVEY_ATTACHMENTS)
+    if (place == LISTED_LINKS)
         return;
-    memmove(&survey->best[place + 1], &survey->best[place],
-            (SURVEY_ATTACHMENTS - 1 - place) * sizeof link);
-    survey->best[place] = link;
+    memmove(&list->best[place + 1], &list->best[place], (LISTED_LINKS - 1 - place) * sizeof link);
+    list->best[place] = link;
 }
 
-static void collect(struct survey *survey, const struct ifaddrs *entries, const char *wanted)
+static void collect(struct interface_list *list, const struct ifaddrs *entries, const char *wanted)
 {
     for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
-        struct attachment link;
-        if (!read_attachment(entry, &link) || !(*wanted ? is_wanted(wanted, entry->ifa_name, &link)
-                                                        : !(entry->ifa_flags & IFF_LOOPBACK)))
+        struct link link;
+        if (!read_link(entry, &link) || !(*wanted ? is_wanted(wanted, entry->ifa_name, &link)
+                                                  : !(entry->ifa_flags & IFF_LOOPBACK)))
             continue;
         link.speed = speed_of(entry->ifa_name);
-        keep_if_good(survey, link);
+        keep_if_good(list, link);
     }
 }
 
@@ -128,18 +124,18 @@ static uint64_t name_stack(void)
 
 void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_list *mine)
 {
-    struct survey survey = {.stack = name_stack()};
+    struct interface_list list = {.stack = name_stack()};
     struct ifaddrs *entries = NULL;
     if (getifaddrs(&entries) == 0) {
-        collect(&survey, entries, settings->interface);
-        if (!survey.best[0].family) /* the setting may name an RDMA device */
-            collect(&survey, entries, "");
+        collect(&list, entries, settings->interface);
+        if (!list.best[0].family) /* the setting may name an RDMA device */
+            collect(&list, entries, "");
         freeifaddrs(entries);
     }
-    memcpy(mine, &survey, sizeof survey);
+    memcpy(mine, &list, sizeof list);
 }
 
-void interface_list(char *text, size_t capacity)
+void interface_describe_live(char *text, size_t capacity)
 {
     (void)snprintf(text, capacity, "none");
     struct ifaddrs *entries = NULL;
@@ -147,9 +143,9 @@ void interface_list(char *text, size_t capacity)
         return;
     size_t used = 0;
     for (const struct ifaddrs *entry = entries; entry && used < capacity; entry = entry->ifa_next) {
-        struct attachment link;
+        struct link link;
         char address[INET6_ADDRSTRLEN];
-        if (read_attachment(entry, &link))
+        if (read_link(entry, &link))
             used += snprintf(text + used, capacity - used, "%s%s %s/%d", used ? ", " : "",
                              entry->ifa_name, ip_text((const void *)entry->ifa_addr, address),
                              link.prefix);
@@ -159,14 +155,14 @@ void interface_list(char *text, size_t capacity)
 
 /* ---- Choosing for the job ---- */
 
-static struct survey survey_of(const struct ofi_options *options, int rank)
+static struct interface_list list_of(const struct ofi_options *options, int rank)
 {
-    struct survey survey;
-    memcpy(&survey, &options->interface_lists[rank], sizeof survey);
-    return survey;
+    struct interface_list list;
+    memcpy(&list, &options->interface_lists[rank], sizeof list);
+    return list;
 }
 
-static bool apart(const struct survey *a, const struct survey *b)
+static bool apart(const struct interface_list *a, const struct interface_list *b)
 {
     return a->stack && b->stack && a->stack != b->stack;
 }
@@ -174,9 +170,9 @@ static bool apart(const struct survey *a, const struct survey *b)
 /* Containers on one host have a loopback each, so `one_host` alone is not enough. */
 static bool all_share_loopback(const struct ofi_options *options)
 {
-    struct survey first = survey_of(options, 0);
+    struct interface_list first = list_of(options, 0);
     for (int rank = 0; rank < options->ranks; rank++) {
-        struct survey other = survey_of(options, rank);
+        struct interface_list other = list_of(options, rank);
         if (apart(&first, &other) || (!other.stack && !options->one_host))
             return false;
     }
@@ -184,31 +180,31 @@ static bool all_share_loopback(const struct ofi_options *options)
 }
 
 /* An address that two hosts both have, like that of a container bridge, leads to neither. */
-static bool is_duplicated(const struct ofi_options *options, const struct survey *owner,
-                          const struct attachment *link)
+static bool is_duplicated(const struct ofi_options *options, const struct interface_list *owner,
+                          const struct link *link)
 {
     for (int rank = 0; rank < options->ranks; rank++) {
-        struct survey other = survey_of(options, rank);
-        for (int i = 0; i < SURVEY_ATTACHMENTS && apart(owner, &other); i++)
+        struct interface_list other = list_of(options, rank);
+        for (int i = 0; i < LISTED_LINKS && apart(owner, &other); i++)
             if (same_address(&other.best[i], link))
                 return true;
     }
     return false;
 }
 
-static struct attachment attachment_on(const struct attachment *subnet, struct survey survey)
+static struct link link_on(const struct link *subnet, struct interface_list list)
 {
-    for (int i = 0; i < SURVEY_ATTACHMENTS; i++)
-        if (in_subnet(subnet, &survey.best[i]))
-            return survey.best[i];
-    return (struct attachment){0};
+    for (int i = 0; i < LISTED_LINKS; i++)
+        if (in_subnet(subnet, &list.best[i]))
+            return list.best[i];
+    return (struct link){0};
 }
 
 /* Says whether every rank is on the subnet, and gives it the speed of its slowest link. */
-static bool is_shared(const struct ofi_options *options, struct attachment *subnet)
+static bool is_shared(const struct ofi_options *options, struct link *subnet)
 {
     for (int rank = 0; rank < options->ranks; rank++) {
-        struct attachment link = attachment_on(subnet, survey_of(options, rank));
+        struct link link = link_on(subnet, list_of(options, rank));
         if (!link.family)
             return false;
         subnet->speed = (uint16_t)min_int(subnet->speed, link.speed);
@@ -216,7 +212,7 @@ static bool is_shared(const struct ofi_options *options, struct attachment *subn
     return true;
 }
 
-static union ip_address ip_of(const struct attachment *link)
+static union ip_address ip_of(const struct link *link)
 {
     union ip_address ip;
     memset(&ip, 0, sizeof ip);
@@ -226,12 +222,12 @@ static union ip_address ip_of(const struct attachment *link)
 }
 
 /* Lists the subnets that all ranks share, best first. */
-static int shared_subnets(const struct ofi_options *options, struct survey *shared)
+static int shared_subnets(const struct ofi_options *options, struct interface_list *shared)
 {
-    struct survey first = survey_of(options, 0);
+    struct interface_list first = list_of(options, 0);
     int count = 0;
-    for (int i = 0; i < SURVEY_ATTACHMENTS && first.best[i].family; i++) {
-        struct attachment subnet = first.best[i];
+    for (int i = 0; i < LISTED_LINKS && first.best[i].family; i++) {
+        struct link subnet = first.best[i];
         if (is_shared(options, &subnet) && !is_duplicated(options, &first, &subnet)) {
             keep_if_good(shared, subnet);
             count++;
@@ -241,45 +237,45 @@ static int shared_subnets(const struct ofi_options *options, struct survey *shar
 }
 
 /* A link can be up, and on the right subnet, and still lead nowhere. */
-static struct attachment on_shared_subnet(const struct ofi_options *options, probe_fn *probe)
+static struct link on_shared_subnet(const struct ofi_options *options, probe_fn *probe)
 {
-    struct survey shared = {0};
-    struct survey mine = survey_of(options, options->rank);
+    struct interface_list shared = {0};
+    struct interface_list mine = list_of(options, options->rank);
     int count = shared_subnets(options, &shared);
     for (int rank = 0; rank < options->ranks && count > 1; rank++) {
-        struct survey other = survey_of(options, rank);
+        struct interface_list other = list_of(options, rank);
         if (!apart(&mine, &other))
             continue;
-        union ip_address targets[SURVEY_ATTACHMENTS];
+        union ip_address targets[LISTED_LINKS];
         for (int i = 0; i < count; i++) {
-            struct attachment link = attachment_on(&shared.best[i], other);
+            struct link link = link_on(&shared.best[i], other);
             targets[i] = ip_of(&link);
         }
-        return attachment_on(&shared.best[probe(targets, count)], mine);
+        return link_on(&shared.best[probe(targets, count)], mine);
     }
-    return count ? attachment_on(&shared.best[0], mine) : (struct attachment){0};
+    return count ? link_on(&shared.best[0], mine) : (struct link){0};
 }
 
 /* For routed networks. Rank 0's choice sets the address family. */
-static struct attachment best_unique(const struct ofi_options *options, int rank, int family)
+static struct link best_unique(const struct ofi_options *options, int rank, int family)
 {
-    struct survey survey = survey_of(options, rank);
-    for (int i = 0; i < SURVEY_ATTACHMENTS && survey.best[i].family; i++)
-        if ((!family || survey.best[i].family == family) &&
-            !is_duplicated(options, &survey, &survey.best[i]))
-            return survey.best[i];
-    return (struct attachment){0};
+    struct interface_list list = list_of(options, rank);
+    for (int i = 0; i < LISTED_LINKS && list.best[i].family; i++)
+        if ((!family || list.best[i].family == family) &&
+            !is_duplicated(options, &list, &list.best[i]))
+            return list.best[i];
+    return (struct link){0};
 }
 
-static struct attachment choose(const struct ofi_options *options, probe_fn *probe,
-                                struct interface *chosen)
+static struct link choose(const struct ofi_options *options, probe_fn *probe,
+                          struct interface *chosen)
 {
     chosen->loopback = all_share_loopback(options);
     if (chosen->loopback && !*options->settings->interface) {
         chosen->reason = "all ranks are on one host";
-        return (struct attachment){.family = AF_INET, .address = {127, 0, 0, 1}};
+        return (struct link){.family = AF_INET, .address = {127, 0, 0, 1}};
     }
-    struct attachment link = on_shared_subnet(options, probe);
+    struct link link = on_shared_subnet(options, probe);
     chosen->reason = "it is on the fastest working subnet that all ranks share";
     if (link.family)
         return link;
@@ -288,14 +284,14 @@ static struct attachment choose(const struct ofi_options *options, probe_fn *pro
     return best_unique(options, options->rank, best_unique(options, 0, 0).family);
 }
 
-static void find_name(struct interface *chosen, const struct attachment *link, const char *wanted)
+static void find_name(struct interface *chosen, const struct link *link, const char *wanted)
 {
     struct ifaddrs *entries = NULL;
     if (getifaddrs(&entries) != 0)
         return;
     for (const struct ifaddrs *entry = entries; entry && !chosen->named; entry = entry->ifa_next) {
-        struct attachment here;
-        if (read_attachment(entry, &here) && same_address(&here, link)) {
+        struct link here;
+        if (read_link(entry, &here) && same_address(&here, link)) {
             (void)snprintf(chosen->name, sizeof chosen->name, "%s", entry->ifa_name);
             chosen->named = is_wanted(wanted, entry->ifa_name, link);
         }
@@ -306,7 +302,7 @@ static void find_name(struct interface *chosen, const struct attachment *link, c
 void interface_choose(const struct ofi_options *options, probe_fn *probe, struct interface *chosen)
 {
     memset(chosen, 0, sizeof *chosen);
-    struct attachment link = choose(options, probe, chosen);
+    struct link link = choose(options, probe, chosen);
     if (!link.family)
         return;
     chosen->ip = ip_of(&link);

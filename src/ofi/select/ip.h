@@ -1,6 +1,6 @@
 /* An address and port of either family. */
-#ifndef OFI_IP_H
-#define OFI_IP_H
+#ifndef OFI_SELECT_IP_H
+#define OFI_SELECT_IP_H
 
 #include <arpa/inet.h>
 #include <stdbool.h>

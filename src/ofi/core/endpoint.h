@@ -1,0 +1,308 @@
+/* The endpoint's insides. Everything here runs under its lock.
+ *
+ * Ranks exchange untagged packets, which land in buffers that the receiver keeps posted. The
+ * receiver matches them to receives in its own hash tables, so a pending receive or an unexpected
+ * message costs the provider nothing.
+ *
+ * A short message is one packet. A longer one goes in chunks, and each chunk is a tagged message
+ * that follows a packet that announces it. The receiver fetches every announced chunk into a
+ * buffer, whether or not its receive has been posted, so that no message holds up another.
+ *
+ * The provider thus sees only the endpoint's own buffers, which are registered once and stay
+ * mapped. No registration can go stale, and a transfer is cancelled by leaving its buffers behind.
+ * The one exception is TCP, which needs no registration: there a chunk goes direct, from and to the
+ * caller's memory. */
+#ifndef OFI_CORE_ENDPOINT_H
+#define OFI_CORE_ENDPOINT_H
+
+#include "base/util.h"
+#include "ofi/core/table.h"
+#include "ofi/select/monitor.h"
+
+#include <pthread.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_tagged.h>
+
+/* The structure that has this member, or NULL. */
+#define CONTAINER(pointer, type, member) ((type *)container_at(pointer, offsetof(type, member)))
+
+static inline void *container_at(void *member, size_t offset)
+{
+    return member ? (char *)member - offset : NULL;
+}
+
+/* Failures of our own. Functions that return an int give 0, one of these, or libfabric's code made
+ * positive. */
+enum { ERROR_WRONG_LENGTH = -1, ERROR_CANCELLED = -2, ERROR_LOST = -3, ERROR_NEVER_SENT = -4 };
+
+enum {
+    CHUNK_BYTES = 256 << 10, /* the most that is copied through one buffer */
+    SIZE_CLASSES = 13        /* of buffers: 64 bytes, and twice as many up to CHUNK_BYTES */
+};
+
+/* ---- What ranks send each other ---- */
+
+/* What struct ofi_address holds. */
+struct address {
+    uint64_t salt; /* random, and in every packet sent to this rank: other jobs lack it */
+    uint8_t family, rails, name_bytes;
+    bool misses_rdma;
+    char provider[20];
+    unsigned char names[RAIL_NAMES_BYTES]; /* libfabric's, one for each rail */
+};
+
+enum packet_kind {
+    PACKET_MESSAGE,
+    PACKET_ANNOUNCEMENT, /* its payload is a struct chunk */
+    PACKET_LOSS_PROBE,
+    PACKET_HANDSHAKE /* for the hooks */
+};
+
+struct header {
+    uint64_t salt, tag;
+    int32_t source;
+    uint32_t bytes; /* of the whole message */
+    uint32_t kind;
+    uint32_t broken; /* as the sender's struct peer says */
+};
+
+struct chunk {
+    uint64_t wire_tag;
+    uint32_t offset, bytes;
+};
+
+/* The receiver can work this out before the announcement comes. It covers the length, so that a
+ * message never lands in a receive that is too short. */
+static inline uint64_t direct_wire_tag(const struct header *header, size_t offset)
+{
+    return hash_word(hash_word(header->salt, header->tag), (uint64_t)header->bytes << 32 | offset);
+}
+
+/* ---- State ---- */
+
+enum role {
+    SENDS_PACKET,
+    SENDS_CHUNK,
+    RECEIVES_PACKET,
+    FETCHES_CHUNK,
+    RECEIVES_DIRECT,
+    HOLDS_UNEXPECTED,
+    DISCARDS_MESSAGE
+};
+
+/* One operation of the provider, and the memory for it. */
+struct ofi_buffer {
+    struct fi_context2 context; /* first, so that a completion points to the whole */
+    enum role role;
+    int rail;
+    bool posted;
+    bool announced;    /* the chunk's announcement has been sent, or heard */
+    bool acknowledged; /* the send is done only once it has arrived */
+    bool oversized;    /* the hooks are not sure that the kernel has room for it */
+    bool withdrawn;    /* fi_cancel has been called */
+    struct peer *peer;
+    struct ofi_transfer *owner; /* or NULL */
+    struct slab *slab;          /* NULL if it is on the heap */
+    char *data;                 /* the payload, or the caller's memory */
+    LIST_ENTRY(ofi_buffer) sibling;
+    TAILQ_ENTRY(ofi_buffer) link;
+    struct ofi_table_entry entry;
+    struct chunk chunk; /* which part of its message the data is */
+    struct header header;
+    char payload[];
+};
+
+TAILQ_HEAD(buffers, ofi_buffer);
+
+static inline bool is_direct(const struct ofi_buffer *buffer)
+{
+    return buffer->data != buffer->payload;
+}
+
+/* Made at the first transfer with a rank. */
+struct peer {
+    struct ofi_table_entry entry;
+    int rank, rails;
+    struct address address;
+    fi_addr_t handles[MAX_RAILS];
+    bool broken;                      /* the connection may have lost a message */
+    struct buffers queued;            /* sends that the provider has yet to take */
+    TAILQ_HEAD(, ofi_transfer) uncut; /* long sends with bytes that are in no chunk yet */
+    int chunks_copied;                /* and not yet completed */
+    uint32_t chunks_cut;
+    double refused_at, retry_at;
+    bool backlogged;
+    LIST_ENTRY(peer) backlog;
+    max_align_t connection[]; /* the hooks' */
+};
+
+/* libfabric's objects on one network card. Rail i talks to the peer's rail i. */
+struct rail {
+    struct fid_ep *ep;
+    struct fid_cq *cq;
+    struct fid_av *av;
+    struct fid_domain *domain;
+    struct fid_fabric *fabric;
+    size_t packets_posted;
+    bool enabled;
+};
+
+struct ofi_endpoint {
+    const struct hooks *hooks; /* NULL off TCP */
+    bool threads, enabled, one_subnet;
+    int rank, ranks;
+    uint64_t salt;
+    uint64_t ended; /* counts the caller's transfers */
+    unsigned polls, sends_since_poll;
+    int unacknowledged;    /* posted sends that did not wait for their completions */
+    int fetches;           /* of chunks, that are posted */
+    struct table peers;    /* by rank */
+    struct table receives; /* pending, by tag */
+    struct table messages; /* buffers that fetch, hold or discard one, by tag */
+    struct buffers announcements, loss_probes; /* heard, and not yet acted on */
+    LIST_HEAD(, peer) backlog;
+    struct buffers spare[SIZE_CLASSES];
+    SLIST_HEAD(, slab) slabs;
+    uint64_t next_key;
+    struct rail rails[MAX_RAILS];
+    pthread_mutex_t lock;
+    const struct ofi_address *addresses; /* by rank */
+    struct provider provider;
+    struct monitor monitor;
+    struct ofi_description description;
+};
+
+/* What a provider needs beyond libfabric's interface. */
+struct hooks {
+    size_t connection_bytes;
+    /* Whether chunks may go direct, as `reset` could get the memory back. */
+    bool (*allows_direct)(const struct ofi_endpoint *endpoint, struct peer *peer);
+    /* Lowers *bytes to what the next direct chunk may have, or gives FI_EAGAIN. */
+    int (*limit_chunk)(struct ofi_endpoint *endpoint, struct peer *peer, size_t *bytes);
+    /* These go round each try to post a send. The first may refuse it. */
+    int (*before_send)(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
+    void (*after_send)(struct ofi_buffer *buffer, int error);
+    /* Hears of a send's completion, and says whether to post it again. */
+    bool (*completed)(struct ofi_buffer *buffer, int error);
+    void (*handshake)(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet);
+    /* Runs now and then while the endpoint polls. */
+    void (*sweep)(struct ofi_endpoint *endpoint);
+    /* The seconds since data last came from the peer; 0 if that cannot be told. */
+    double (*silence)(struct ofi_endpoint *endpoint, struct peer *peer);
+    /* Breaks the connection, so that the provider gives up the message that is half-way. */
+    bool (*reset)(struct ofi_endpoint *endpoint, struct peer *peer);
+    /* For when a call has failed, so that peers may be resetting their connections too. */
+    void (*cancelled)(struct ofi_endpoint *endpoint);
+    void (*closing)(struct ofi_endpoint *endpoint);
+};
+
+static inline void endpoint_lock(struct ofi_endpoint *endpoint)
+{
+    if (endpoint->threads)
+        pthread_mutex_lock(&endpoint->lock);
+}
+
+static inline void endpoint_unlock(struct ofi_endpoint *endpoint)
+{
+    if (endpoint->threads)
+        pthread_mutex_unlock(&endpoint->lock);
+}
+
+/* ---- transfer.c ---- */
+
+/* The caller may reuse the transfer as soon as this has changed its state. */
+void transfer_end(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int error);
+void transfer_attach(struct ofi_transfer *transfer, struct ofi_buffer *buffer);
+/* Returns the former owner, or NULL. */
+struct ofi_transfer *transfer_detach(struct ofi_buffer *buffer);
+
+/* ---- pool.c ---- */
+
+/* Each gives NULL when memory, or the right to register it, runs out. The provider may use a buffer
+ * from the heap only if chunks can go direct. */
+struct ofi_buffer *pool_get(struct ofi_endpoint *endpoint, enum role role, size_t bytes);
+struct ofi_buffer *pool_get_from_heap(enum role role, size_t bytes);
+void pool_put(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
+void *pool_descriptor(const struct ofi_buffer *buffer);
+/* The first comes after the endpoints are closed, and the second after their domains are. */
+void pool_deregister(struct ofi_endpoint *endpoint);
+void pool_unmap(struct ofi_endpoint *endpoint);
+
+/* ---- peer.c ---- */
+
+static inline struct peer *peer_find(const struct ofi_endpoint *endpoint, int rank)
+{
+    return CONTAINER(table_find(&endpoint->peers, (uint64_t)rank), struct peer, entry);
+}
+
+/* Walks all peers, from NULL to NULL. */
+static inline struct peer *peer_after(const struct ofi_endpoint *endpoint, const struct peer *peer)
+{
+    return CONTAINER(table_after(&endpoint->peers, peer ? &peer->entry : NULL), struct peer, entry);
+}
+
+int peer_get(struct ofi_endpoint *endpoint, int rank, struct peer **peer);
+struct address peer_address(const struct ofi_endpoint *endpoint, int rank);
+/* For a packet to the peer. */
+struct header peer_header(const struct ofi_endpoint *endpoint, const struct peer *peer,
+                          enum packet_kind kind, uint64_t tag, size_t bytes);
+bool out_of_descriptors(int wanted);
+
+/* ---- send.c ---- */
+
+void send_start(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send);
+void send_loss_probe(struct ofi_endpoint *endpoint, struct peer *peer, uint64_t tag);
+void send_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error);
+void send_retry_backlog(struct ofi_endpoint *endpoint);
+/* Ends the send as soon as the provider holds none of the caller's memory. */
+void send_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *send, int error);
+
+/* ---- receive.c ---- */
+
+static inline struct ofi_transfer *receive_at(struct ofi_table_entry *entry)
+{
+    return CONTAINER(entry, struct ofi_transfer, entry);
+}
+
+static inline struct ofi_buffer *message_at(struct ofi_table_entry *entry)
+{
+    return CONTAINER(entry, struct ofi_buffer, entry);
+}
+
+void receive_start(struct ofi_endpoint *endpoint, struct ofi_transfer *receive);
+/* As send_fail. */
+void receive_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *receive, int error);
+void receive_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *receive);
+/* These take over a buffer: with a packet in it, or whose operation has completed. */
+void receive_data(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
+void receive_announcement(struct ofi_endpoint *endpoint, struct ofi_buffer *packet);
+void receive_loss_probe(struct ofi_endpoint *endpoint, struct ofi_buffer *packet);
+void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error);
+void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,
+                              size_t bytes, int error);
+void receive_fetch_announced(struct ofi_endpoint *endpoint);
+
+/* ---- progress.c ---- */
+
+/* Posts buffers for the rail's packets, up to the number that it should have. */
+int progress_post_packets(struct ofi_endpoint *endpoint, int rail);
+/* Says whether anything completed. */
+bool progress_poll(struct ofi_endpoint *endpoint);
+
+/* ---- cancel.c ---- */
+
+void cancel_transfer(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since);
+/* Gives what is still on its way a moment to arrive, before the endpoint closes. */
+void cancel_await_quiet(struct ofi_endpoint *endpoint);
+
+/* ---- rail.c ---- */
+
+/* Opens every rail as far as it takes to have an address, or all the way unless `lazy`. */
+strata_status rails_open(struct ofi_endpoint *endpoint, struct port_range ports, bool lazy,
+                         struct address *mine);
+int rails_enable(struct ofi_endpoint *endpoint);
+void rails_close(struct ofi_endpoint *endpoint);
+
+#endif

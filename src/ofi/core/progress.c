@@ -1,0 +1,130 @@
+/* Polling the provider, and handing each completion to the code that awaits it. */
+#include "ofi/core/endpoint.h"
+
+enum { COMPLETION_BATCH = 64, PACKETS_POSTED = 32, POLLS_PER_SWEEP = 256 };
+
+/* A peer whose link dies in the middle of a packet keeps one buffer, so there is one more for each.
+ */
+int progress_post_packets(struct ofi_endpoint *endpoint, int index)
+{
+    struct rail *rail = &endpoint->rails[index];
+    size_t most = endpoint->provider.rails[index]->rx_attr->size / 2;
+    while (rail->packets_posted < min_size(PACKETS_POSTED + endpoint->peers.count, most)) {
+        struct ofi_buffer *buffer = pool_get(endpoint, RECEIVES_PACKET, OFI_EAGER_BYTES);
+        if (!buffer)
+            return FI_ENOMEM;
+        buffer->rail = index;
+        int error =
+            (int)-fi_recv(rail->ep, &buffer->header, sizeof buffer->header + OFI_EAGER_BYTES,
+                          pool_descriptor(buffer), FI_ADDR_UNSPEC, buffer);
+        if (error) {
+            pool_put(endpoint, buffer);
+            return error;
+        }
+        rail->packets_posted++;
+    }
+    return 0;
+}
+
+/* Fills in the packet's chunk, and says whether the packet is whole and from this job. */
+static bool parse(const struct ofi_endpoint *endpoint, struct ofi_buffer *packet, size_t bytes)
+{
+    const struct header *header = &packet->header;
+    if (bytes < sizeof *header || header->salt != endpoint->salt || header->source < 0 ||
+        header->source >= endpoint->ranks)
+        return false;
+    struct chunk *chunk = &packet->chunk;
+    chunk->bytes = (uint32_t)(bytes - sizeof *header);
+    if (header->kind != PACKET_ANNOUNCEMENT)
+        return chunk->bytes == header->bytes;
+    if (chunk->bytes != sizeof *chunk)
+        return false;
+    memcpy(chunk, packet->payload, sizeof *chunk);
+    return (uint64_t)chunk->offset + chunk->bytes <= header->bytes &&
+           chunk->bytes <= (endpoint->provider.copies ? CHUNK_BYTES : OFI_MAX_MESSAGE_BYTES);
+}
+
+static void take_packet(struct ofi_endpoint *endpoint, struct ofi_buffer *packet, size_t bytes)
+{
+    endpoint->rails[packet->rail].packets_posted--;
+    bool ours = parse(endpoint, packet, bytes);
+    uint32_t kind = packet->header.kind;
+    if (LIKELY(ours && kind == PACKET_MESSAGE)) {
+        receive_data(endpoint, packet);
+    } else if (!ours || peer_get(endpoint, packet->header.source, &packet->peer) != 0) {
+        pool_put(endpoint, packet);
+    } else if (kind == PACKET_ANNOUNCEMENT) {
+        receive_announcement(endpoint, packet);
+    } else if (kind == PACKET_LOSS_PROBE) {
+        TAILQ_INSERT_TAIL(&endpoint->loss_probes, packet, link);
+    } else {
+        if (endpoint->hooks)
+            endpoint->hooks->handshake(endpoint, packet);
+        pool_put(endpoint, packet);
+    }
+}
+
+static void complete(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, size_t bytes,
+                     int error)
+{
+    switch (buffer->role) {
+    case RECEIVES_PACKET: take_packet(endpoint, buffer, bytes); break;
+    case FETCHES_CHUNK: receive_fetched(endpoint, buffer, error); break;
+    case RECEIVES_DIRECT: receive_direct_completed(endpoint, buffer, bytes, error); break;
+    default: send_completed(endpoint, buffer, error);
+    }
+}
+
+static bool read_error(struct ofi_endpoint *endpoint, const struct rail *rail)
+{
+    struct fi_cq_err_entry failure = {0};
+    if (fi_cq_readerr(rail->cq, &failure, 0) != 1)
+        return false;
+    if (failure.op_context)
+        complete(endpoint, failure.op_context, 0,
+                 failure.err ? __builtin_abs(failure.err) : FI_EOTHER);
+    return true;
+}
+
+/* Says whether there were any. Chunks are fetched before each read: `tcp` would otherwise keep them
+ * itself, and it corrupts its lists if a connection breaks inside one that it keeps. */
+static bool read_completions(struct ofi_endpoint *endpoint, int index)
+{
+    struct fi_cq_msg_entry entries[COMPLETION_BATCH];
+    const struct rail *rail = &endpoint->rails[index];
+    for (bool any = false;; any = true) {
+        if (UNLIKELY(!TAILQ_EMPTY(&endpoint->announcements)))
+            receive_fetch_announced(endpoint);
+        progress_post_packets(endpoint, index);
+        ssize_t count = fi_cq_read(rail->cq, entries, COMPLETION_BATCH);
+        for (ssize_t i = 0; i < count; i++)
+            complete(endpoint, entries[i].op_context, entries[i].len, 0);
+        if (count == -FI_EAVAIL ? !read_error(endpoint, rail) : count < COMPLETION_BATCH)
+            return any || count > 0;
+    }
+}
+
+/* A loss probe can say that its message is not coming only when the provider has no more to give.
+ */
+static void judge_loss_probes(struct ofi_endpoint *endpoint)
+{
+    for (struct ofi_buffer *probe; (probe = TAILQ_FIRST(&endpoint->loss_probes));) {
+        TAILQ_REMOVE(&endpoint->loss_probes, probe, link);
+        receive_loss_probe(endpoint, probe);
+    }
+}
+
+bool progress_poll(struct ofi_endpoint *endpoint)
+{
+    bool any = false;
+    endpoint->sends_since_poll = 0;
+    for (int rail = 0; rail < endpoint->provider.rail_count; rail++)
+        any |= read_completions(endpoint, rail);
+    if (UNLIKELY(!LIST_EMPTY(&endpoint->backlog)))
+        send_retry_backlog(endpoint);
+    if (!any && TAILQ_EMPTY(&endpoint->announcements))
+        judge_loss_probes(endpoint);
+    if (UNLIKELY(++endpoint->polls % POLLS_PER_SWEEP == 0) && endpoint->hooks)
+        endpoint->hooks->sweep(endpoint);
+    return any;
+}

@@ -1,0 +1,278 @@
+/* Receiving: matching messages to receives, and getting announced chunks from the provider. */
+#include "ofi/core/endpoint.h"
+
+static struct ofi_transfer *find_receive(const struct ofi_endpoint *endpoint, uint64_t tag)
+{
+    return receive_at(table_find(&endpoint->receives, tag));
+}
+
+static struct ofi_buffer *with_role(struct ofi_table_entry *entry, enum role role)
+{
+    while (entry && message_at(entry)->role != role)
+        entry = table_find_next(entry);
+    return message_at(entry);
+}
+
+static struct ofi_buffer *find_message(const struct ofi_endpoint *endpoint, uint64_t tag,
+                                       enum role role)
+{
+    return with_role(table_find(&endpoint->messages, tag), role);
+}
+
+static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
+    void *descriptor = pool_descriptor(buffer);
+    struct fi_msg_tagged message = {.msg_iov = &(struct iovec){buffer->data, buffer->chunk.bytes},
+                                    .desc = &descriptor,
+                                    .iov_count = 1,
+                                    .addr = endpoint->hooks ? buffer->peer->handles[buffer->rail]
+                                                            : FI_ADDR_UNSPEC,
+                                    .tag = buffer->chunk.wire_tag,
+                                    .context = buffer};
+    return (int)-fi_trecvmsg(endpoint->rails[buffer->rail].ep, &message, FI_COMPLETION);
+}
+
+/* ---- A receive ---- */
+
+/* Offers the provider the rest of the caller's memory, for the next chunk. If that fails, the chunk
+ * is fetched like any other. */
+static void offer_direct(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
+{
+    struct peer *peer = peer_find(endpoint, receive->peer);
+    if (!endpoint->hooks->allows_direct(endpoint, peer) ||
+        find_message(endpoint, receive->tag, FETCHES_CHUNK))
+        return;
+    struct ofi_buffer *buffer = pool_get(endpoint, RECEIVES_DIRECT, 0);
+    if (!buffer)
+        return;
+    buffer->peer = peer;
+    buffer->data = receive->data + receive->moved;
+    buffer->header = (struct header){
+        .salt = endpoint->salt, .tag = receive->tag, .bytes = (uint32_t)receive->bytes};
+    buffer->chunk =
+        (struct chunk){direct_wire_tag(&buffer->header, receive->moved), (uint32_t)receive->moved,
+                       (uint32_t)(receive->bytes - receive->moved)};
+    if (post_chunk(endpoint, buffer) == 0)
+        transfer_attach(receive, buffer);
+    else
+        pool_put(endpoint, buffer);
+}
+
+/* Follows every change to a receive: ends it, or prepares for what is still to come. */
+static void settle(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
+{
+    struct ofi_buffer *direct = LIST_FIRST(&receive->buffers);
+    bool whole = receive->matched && receive->moved == receive->bytes;
+    bool over = whole || receive->error;
+    if (direct) {
+        if ((over || direct->header.bytes != receive->bytes) && !direct->withdrawn) {
+            direct->withdrawn = true;
+            fi_cancel(&endpoint->rails[direct->rail].ep->fid, direct);
+        }
+    } else if (over) {
+        table_remove(&endpoint->receives, &receive->entry);
+        transfer_end(endpoint, receive, whole ? 0 : receive->error);
+    } else if (receive->bytes > OFI_EAGER_BYTES && endpoint->hooks) {
+        offer_direct(endpoint, receive);
+    }
+}
+
+void receive_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *receive, int error)
+{
+    receive->error = receive->error ? receive->error : error;
+    settle(endpoint, receive);
+}
+
+/* Says whether the receive takes a message of this length. */
+static bool match(struct ofi_transfer *receive, const struct header *header)
+{
+    bool shorter = header->bytes < receive->bytes && receive->at_most && !receive->matched;
+    if (header->bytes != receive->bytes && !shorter) {
+        receive->error = receive->error ? receive->error : ERROR_WRONG_LENGTH;
+        return false;
+    }
+    receive->bytes = header->bytes;
+    receive->matched = true;
+    return true;
+}
+
+static void copy_in(struct ofi_endpoint *endpoint, struct ofi_transfer *receive,
+                    struct ofi_buffer *buffer)
+{
+    if (match(receive, &buffer->header) && buffer->chunk.bytes) {
+        memcpy(receive->data + buffer->chunk.offset, buffer->payload, buffer->chunk.bytes);
+        receive->moved += buffer->chunk.bytes;
+    }
+    pool_put(endpoint, buffer);
+}
+
+void receive_start(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
+{
+    table_insert(&endpoint->receives, &receive->entry, receive->tag);
+    for (struct ofi_buffer *held;
+         (held = find_message(endpoint, receive->tag, HOLDS_UNEXPECTED));) {
+        table_remove(&endpoint->messages, &held->entry);
+        copy_in(endpoint, receive, held);
+        if (receive->moved == receive->bytes)
+            break;
+    }
+    settle(endpoint, receive);
+}
+
+void receive_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
+{
+    struct ofi_buffer *marker = pool_get_from_heap(DISCARDS_MESSAGE, 0);
+    if (marker)
+        table_insert(&endpoint->messages, &marker->entry, receive->tag);
+    receive_fail(endpoint, receive, ERROR_CANCELLED);
+}
+
+/* ---- What arrives ---- */
+
+/* On the heap it takes only its own size, and no locked memory. */
+static void hold(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
+    struct ofi_buffer *copy =
+        buffer->slab ? pool_get_from_heap(HOLDS_UNEXPECTED, buffer->chunk.bytes) : NULL;
+    if (copy) {
+        copy->header = buffer->header;
+        copy->chunk = buffer->chunk;
+        memcpy(copy->payload, buffer->payload, buffer->chunk.bytes);
+        pool_put(endpoint, buffer);
+        buffer = copy;
+    }
+    buffer->role = HOLDS_UNEXPECTED;
+    table_insert(&endpoint->messages, &buffer->entry, buffer->header.tag);
+}
+
+void receive_data(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
+    struct ofi_transfer *receive = find_receive(endpoint, buffer->header.tag);
+    if (receive) {
+        copy_in(endpoint, receive, buffer);
+        settle(endpoint, receive);
+        return;
+    }
+    struct ofi_buffer *marker = find_message(endpoint, buffer->header.tag, DISCARDS_MESSAGE);
+    if (!marker) {
+        hold(endpoint, buffer);
+        return;
+    }
+    table_remove(&endpoint->messages, &marker->entry);
+    pool_put(endpoint, marker);
+    pool_put(endpoint, buffer);
+}
+
+/* Says whether the provider has somewhere to put the announced chunk. A sender that had to connect
+ * again announces a chunk twice. */
+static bool is_awaited(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet)
+{
+    struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
+    struct ofi_buffer *direct = receive ? LIST_FIRST(&receive->buffers) : NULL;
+    if (direct && direct->chunk.wire_tag == packet->chunk.wire_tag) {
+        direct->announced = true;
+        direct->chunk = packet->chunk;
+        return true;
+    }
+    struct ofi_buffer *fetch = find_message(endpoint, packet->header.tag, FETCHES_CHUNK);
+    while (fetch && fetch->chunk.wire_tag != packet->chunk.wire_tag)
+        fetch = with_role(table_find_next(&fetch->entry), FETCHES_CHUNK);
+    return fetch != NULL;
+}
+
+/* The fetch waits for the next poll, as the receive may be about to be posted, which saves a copy.
+ */
+void receive_announcement(struct ofi_endpoint *endpoint, struct ofi_buffer *packet)
+{
+    struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
+    if (receive) {
+        match(receive, &packet->header);
+        settle(endpoint, receive);
+    }
+    if (is_awaited(endpoint, packet))
+        pool_put(endpoint, packet);
+    else
+        TAILQ_INSERT_TAIL(&endpoint->announcements, packet, link);
+}
+
+static bool fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet)
+{
+    size_t bytes = packet->chunk.bytes;
+    struct ofi_buffer *buffer = endpoint->provider.copies
+                                    ? pool_get(endpoint, FETCHES_CHUNK, bytes)
+                                    : pool_get_from_heap(FETCHES_CHUNK, bytes);
+    if (!buffer)
+        return false;
+    buffer->rail = packet->rail;
+    buffer->peer = packet->peer;
+    buffer->header = packet->header;
+    buffer->chunk = packet->chunk;
+    if (post_chunk(endpoint, buffer) != 0) {
+        pool_put(endpoint, buffer);
+        return false;
+    }
+    table_insert(&endpoint->messages, &buffer->entry, buffer->header.tag);
+    endpoint->fetches++;
+    return true;
+}
+
+/* What cannot be fetched now waits for an earlier fetch to end. If there is none, its receive
+ * fails. */
+void receive_fetch_announced(struct ofi_endpoint *endpoint)
+{
+    for (struct ofi_buffer *packet; (packet = TAILQ_FIRST(&endpoint->announcements));) {
+        if (!is_awaited(endpoint, packet) && !fetch(endpoint, packet)) {
+            struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
+            if (receive && !endpoint->fetches)
+                receive_fail(endpoint, receive, FI_ENOMEM);
+            return;
+        }
+        TAILQ_REMOVE(&endpoint->announcements, packet, link);
+        pool_put(endpoint, packet);
+    }
+}
+
+void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error)
+{
+    table_remove(&endpoint->messages, &buffer->entry);
+    endpoint->fetches--;
+    if (!error) {
+        receive_data(endpoint, buffer);
+        return;
+    }
+    struct ofi_transfer *receive = find_receive(endpoint, buffer->header.tag);
+    buffer->peer->broken = true;
+    pool_put(endpoint, buffer);
+    if (receive)
+        receive_fail(endpoint, receive, error);
+}
+
+void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,
+                              size_t bytes, int error)
+{
+    struct ofi_transfer *receive = transfer_detach(buffer);
+    bool withdrawn = error && buffer->withdrawn;
+    if (!error) {
+        receive->matched = true;
+        receive->moved += bytes;
+    }
+    /* The chunk is still to come, and would block its connection. */
+    if (withdrawn && buffer->announced)
+        TAILQ_INSERT_TAIL(&endpoint->announcements, buffer, link);
+    else
+        pool_put(endpoint, buffer);
+    receive_fail(endpoint, receive, withdrawn ? 0 : error);
+}
+
+/* All that the peer sent before the probe has been taken in. A message that has begun to arrive is
+ * lost only if the connection broke. */
+void receive_loss_probe(struct ofi_endpoint *endpoint, struct ofi_buffer *packet)
+{
+    struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
+    bool broken = packet->header.broken || packet->peer->broken;
+    if (receive && broken)
+        receive_fail(endpoint, receive, ERROR_LOST);
+    else if (receive && !receive->matched && !find_message(endpoint, receive->tag, FETCHES_CHUNK))
+        receive_fail(endpoint, receive, ERROR_NEVER_SENT);
+    pool_put(endpoint, packet);
+}
