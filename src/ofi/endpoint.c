@@ -64,7 +64,8 @@ static strata_status open_on(const struct ofi_options *options, const struct int
         return FAIL_NO_MEMORY("the network endpoint");
     TRY(provider_choose(options, interface, allow_rdma, provider));
     endpoint->hooks = provider->tcp ? &tcp_hooks : NULL;
-    endpoint->one_subnet = !interface->routed;
+    endpoint->packet_bytes = provider->tcp ? TCP_PACKET_BYTES : OFI_EAGER_BYTES;
+    transport_of(endpoint)->one_subnet = !interface->routed;
     endpoint->description = (struct ofi_description){.provider = provider_name(provider),
                                                      .interface = provider->interface,
                                                      .reason = provider->reason,
@@ -88,7 +89,7 @@ static strata_status open_best(const struct ofi_options *options, struct ofi_end
     interface_choose(options, interface_probe, &interface);
     for (bool allow_rdma = true;; allow_rdma = false) {
         struct address address;
-        struct ofi_endpoint *fresh = calloc(1, sizeof *fresh);
+        struct ofi_endpoint *fresh = calloc(1, sizeof *fresh + sizeof(struct transport));
         if (!fresh)
             return FAIL_NO_MEMORY("the network endpoint");
         strata_status status = open_on(options, &interface, allow_rdma, fresh, &address);

@@ -24,5 +24,6 @@ core_sources += files(
   'select/provider.c',
   'tcp/connection.c',
   'tcp/socket.c',
+  'tcp/wildcard.c',
   'transfers.c',
 )

@@ -12,7 +12,7 @@
 #include <sys/queue.h>
 
 enum {
-    OFI_EAGER_BYTES = 16 << 10, /* the longest message that goes in one packet */
+    OFI_EAGER_BYTES = 16 << 10, /* the longest message that needs nothing from its receiver */
     OFI_MAX_MESSAGE_BYTES = 4 << 20
 };
 
@@ -84,6 +84,7 @@ struct ofi_transfer {
     /* The rest is private. */
     bool assured, at_most;
     bool matched; /* a receive has heard of its message */
+    bool unsure;  /* its chunks may come when no direct receive awaits them */
     int error;
     char *data;
     size_t bytes; /* of a receive: the room, and once it is matched the message's length */

@@ -15,7 +15,8 @@ enum { BIG = OFI_MAX_MESSAGE_BYTES };
 
 static void all_sizes(struct rank *self)
 {
-    static const size_t sizes[] = {0, 1, 160, 161, 8999, 16384, 16385, 65536, CHUNK_BYTES + 1, BIG};
+    static const size_t sizes[] = {
+        0, 1, 160, 161, 4096, 4097, 16384, 16385, 65536, CHUNK_BYTES + 1, BIG};
     struct ofi_endpoint *endpoint = net_open(self, false);
     int next = (self->rank + 1) % self->ranks;
     int previous = (self->rank + self->ranks - 1) % self->ranks;
@@ -176,7 +177,7 @@ static void send_then_close(struct rank *self)
 TEST(messages_outlive_their_senders_endpoint)
 {
     RUN_NET(send_then_close, .ranks = 2, .context = (size_t[]){8, 8, 0});
-    RUN_NET(send_then_close, .ranks = 2, .context = (size_t[]){8, 1000, 8, 0});
+    RUN_NET(send_then_close, .ranks = 2, .context = (size_t[]){8, 20000, 8, 0});
 }
 
 /* The connection is none the worse for it. */

@@ -4,14 +4,15 @@
  * receiver matches them to receives in its own hash tables, so a pending receive or an unexpected
  * message costs the provider nothing.
  *
- * A short message is one packet. A longer one goes in chunks, and each chunk is a tagged message
+ * A short message is one packet. A longer one goes in chunks, each of which is a tagged message
  * that follows a packet that announces it. The receiver fetches every announced chunk into a
- * buffer, whether or not its receive has been posted, so that no message holds up another.
+ * buffer, whether or not its receive has been posted, so that no message holds up another. The
+ * provider thus sees only the endpoint's own buffers, which are registered once and stay mapped. No
+ * registration can go stale, and a transfer is cancelled by leaving its buffers behind.
  *
- * The provider thus sees only the endpoint's own buffers, which are registered once and stay
- * mapped. No registration can go stale, and a transfer is cancelled by leaving its buffers behind.
- * The one exception is TCP, which needs no registration: there a chunk goes direct, from and to the
- * caller's memory. */
+ * TCP needs no registration, and a second packet would cost it dearly. There a chunk describes
+ * itself in its tag and remote CQ data, and goes direct: from and to the caller's memory. The hooks
+ * fetch the chunks that no direct receive takes. */
 #ifndef OFI_CORE_ENDPOINT_H
 #define OFI_CORE_ENDPOINT_H
 
@@ -39,7 +40,7 @@ enum { ERROR_WRONG_LENGTH = -1, ERROR_CANCELLED = -2, ERROR_LOST = -3, ERROR_NEV
 
 enum {
     CHUNK_BYTES = 256 << 10, /* the most that is copied through one buffer */
-    SIZE_CLASSES = 13        /* of buffers: 64 bytes, and twice as many up to CHUNK_BYTES */
+    SIZE_CLASSES = 17 /* of buffers: the powers of two from 64 bytes to the longest message */
 };
 
 /* ---- What ranks send each other ---- */
@@ -73,11 +74,26 @@ struct chunk {
     uint32_t offset, bytes;
 };
 
-/* The receiver can work this out before the announcement comes. It covers the length, so that a
- * message never lands in a receive that is too short. */
-static inline uint64_t direct_wire_tag(const struct header *header, size_t offset)
+/* What a chunk that is not announced says of itself, as remote CQ data. */
+union label {
+    uint64_t cq_data;
+    struct {
+        uint32_t offset;
+        uint32_t bytes : 31;     /* of the whole message */
+        uint32_t top_of_tag : 1; /* `net` keeps that bit of a tag for itself */
+    };
+};
+
+static inline union label label_for(uint64_t tag, size_t bytes, size_t offset)
 {
-    return hash_word(hash_word(header->salt, header->tag), (uint64_t)header->bytes << 32 | offset);
+    return (union label){.offset = (uint32_t)offset, .bytes = bytes, .top_of_tag = tag >> 63};
+}
+
+/* Turns the other 63 bits of the tag into the chunk's tag on the wire, and back. That covers the
+ * length, so a message never lands in a receive that is too short. */
+static inline uint64_t scramble(uint64_t tag, uint64_t salt, union label label)
+{
+    return (tag ^ hash_word(salt, label.cq_data)) << 1 >> 1;
 }
 
 /* ---- State ---- */
@@ -88,6 +104,7 @@ enum role {
     RECEIVES_PACKET,
     FETCHES_CHUNK,
     RECEIVES_DIRECT,
+    RECEIVES_WILDCARD,
     HOLDS_UNEXPECTED,
     DISCARDS_MESSAGE
 };
@@ -98,7 +115,7 @@ struct ofi_buffer {
     enum role role;
     int rail;
     bool posted;
-    bool announced;    /* the chunk's announcement has been sent, or heard */
+    bool announced;    /* the chunk's announcement has been sent */
     bool acknowledged; /* the send is done only once it has arrived */
     bool oversized;    /* the hooks are not sure that the kernel has room for it */
     bool withdrawn;    /* fi_cancel has been called */
@@ -131,6 +148,7 @@ struct peer {
     struct buffers queued;            /* sends that the provider has yet to take */
     TAILQ_HEAD(, ofi_transfer) uncut; /* long sends with bytes that are in no chunk yet */
     int chunks_copied;                /* and not yet completed */
+    int fetches;                      /* of its chunks, that are posted */
     uint32_t chunks_cut;
     double refused_at, retry_at;
     bool backlogged;
@@ -151,16 +169,19 @@ struct rail {
 
 struct ofi_endpoint {
     const struct hooks *hooks; /* NULL off TCP */
-    bool threads, enabled, one_subnet;
+    bool threads, enabled;
     int rank, ranks;
+    size_t packet_bytes; /* the longest message that is one packet */
     uint64_t salt;
-    uint64_t ended; /* counts the caller's transfers */
-    unsigned polls, sends_since_poll;
+    uint64_t ended;       /* counts the caller's transfers */
+    uint64_t completions; /* counts those that moved something */
+    unsigned sends_since_poll;
+    int unsure_receives;
     int unacknowledged;    /* posted sends that did not wait for their completions */
     int fetches;           /* of chunks, that are posted */
     struct table peers;    /* by rank */
     struct table receives; /* pending, by tag */
-    struct table messages; /* buffers that fetch, hold or discard one, by tag */
+    struct table messages; /* buffers that hold or discard one, by tag */
     struct buffers announcements, loss_probes; /* heard, and not yet acted on */
     LIST_HEAD(, peer) backlog;
     struct buffers spare[SIZE_CLASSES];
@@ -172,6 +193,7 @@ struct ofi_endpoint {
     struct provider provider;
     struct monitor monitor;
     struct ofi_description description;
+    max_align_t transport[]; /* the hooks' */
 };
 
 /* What a provider needs beyond libfabric's interface. */
@@ -187,15 +209,17 @@ struct hooks {
     /* Hears of a send's completion, and says whether to post it again. */
     bool (*completed)(struct ofi_buffer *buffer, int error);
     void (*handshake)(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet);
-    /* Runs now and then while the endpoint polls. */
-    void (*sweep)(struct ofi_endpoint *endpoint);
+    void (*before_read)(struct ofi_endpoint *endpoint);
+    /* Takes over a buffer that `before_read` posted. The entry is NULL if it got nothing. */
+    void (*wildcard_completed)(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,
+                               const struct fi_cq_tagged_entry *entry);
     /* The seconds since data last came from the peer; 0 if that cannot be told. */
     double (*silence)(struct ofi_endpoint *endpoint, struct peer *peer);
     /* Breaks the connection, so that the provider gives up the message that is half-way. */
     bool (*reset)(struct ofi_endpoint *endpoint, struct peer *peer);
     /* For when a call has failed, so that peers may be resetting their connections too. */
     void (*cancelled)(struct ofi_endpoint *endpoint);
-    void (*closing)(struct ofi_endpoint *endpoint);
+    void (*closing)(struct ofi_endpoint *endpoint); /* if it was ever enabled */
 };
 
 static inline void endpoint_lock(struct ofi_endpoint *endpoint)
@@ -220,8 +244,8 @@ struct ofi_transfer *transfer_detach(struct ofi_buffer *buffer);
 
 /* ---- pool.c ---- */
 
-/* Each gives NULL when memory, or the right to register it, runs out. The provider may use a buffer
- * from the heap only if chunks can go direct. */
+/* Each gives NULL when memory, or the right to register it, runs out. The provider must not be
+ * given a buffer from the heap. */
 struct ofi_buffer *pool_get(struct ofi_endpoint *endpoint, enum role role, size_t bytes);
 struct ofi_buffer *pool_get_from_heap(enum role role, size_t bytes);
 void pool_put(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
@@ -277,7 +301,6 @@ void receive_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *receive, i
 void receive_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *receive);
 /* These take over a buffer: with a packet in it, or whose operation has completed. */
 void receive_data(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
-void receive_announcement(struct ofi_endpoint *endpoint, struct ofi_buffer *packet);
 void receive_loss_probe(struct ofi_endpoint *endpoint, struct ofi_buffer *packet);
 void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error);
 void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,

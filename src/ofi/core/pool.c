@@ -7,7 +7,8 @@
 
 enum { SMALLEST_PAYLOAD = 64, SLAB_BYTES = 128 << 10 };
 
-_Static_assert(SMALLEST_PAYLOAD << (SIZE_CLASSES - 1) == CHUNK_BYTES, "a chunk has a class");
+_Static_assert(SMALLEST_PAYLOAD << (SIZE_CLASSES - 1) == OFI_MAX_MESSAGE_BYTES,
+               "every size has a class");
 
 /* It lies at the start of its own mapping. */
 struct slab {

@@ -1,7 +1,7 @@
 /* Polling the provider, and handing each completion to the code that awaits it. */
 #include "ofi/core/endpoint.h"
 
-enum { COMPLETION_BATCH = 64, PACKETS_POSTED = 32, POLLS_PER_SWEEP = 256 };
+enum { COMPLETION_BATCH = 64, PACKETS_POSTED = 16 };
 
 /* A peer whose link dies in the middle of a packet keeps one buffer, so there is one more for each.
  */
@@ -10,12 +10,12 @@ int progress_post_packets(struct ofi_endpoint *endpoint, int index)
     struct rail *rail = &endpoint->rails[index];
     size_t most = endpoint->provider.rails[index]->rx_attr->size / 2;
     while (rail->packets_posted < min_size(PACKETS_POSTED + endpoint->peers.count, most)) {
-        struct ofi_buffer *buffer = pool_get(endpoint, RECEIVES_PACKET, OFI_EAGER_BYTES);
+        struct ofi_buffer *buffer = pool_get(endpoint, RECEIVES_PACKET, endpoint->packet_bytes);
         if (!buffer)
             return FI_ENOMEM;
         buffer->rail = index;
         int error =
-            (int)-fi_recv(rail->ep, &buffer->header, sizeof buffer->header + OFI_EAGER_BYTES,
+            (int)-fi_recv(rail->ep, &buffer->header, sizeof buffer->header + endpoint->packet_bytes,
                           pool_descriptor(buffer), FI_ADDR_UNSPEC, buffer);
         if (error) {
             pool_put(endpoint, buffer);
@@ -40,8 +40,7 @@ static bool parse(const struct ofi_endpoint *endpoint, struct ofi_buffer *packet
     if (chunk->bytes != sizeof *chunk)
         return false;
     memcpy(chunk, packet->payload, sizeof *chunk);
-    return (uint64_t)chunk->offset + chunk->bytes <= header->bytes &&
-           chunk->bytes <= (endpoint->provider.copies ? CHUNK_BYTES : OFI_MAX_MESSAGE_BYTES);
+    return (uint64_t)chunk->offset + chunk->bytes <= header->bytes && chunk->bytes <= CHUNK_BYTES;
 }
 
 static void take_packet(struct ofi_endpoint *endpoint, struct ofi_buffer *packet, size_t bytes)
@@ -54,7 +53,7 @@ static void take_packet(struct ofi_endpoint *endpoint, struct ofi_buffer *packet
     } else if (!ours || peer_get(endpoint, packet->header.source, &packet->peer) != 0) {
         pool_put(endpoint, packet);
     } else if (kind == PACKET_ANNOUNCEMENT) {
-        receive_announcement(endpoint, packet);
+        TAILQ_INSERT_TAIL(&endpoint->announcements, packet, link);
     } else if (kind == PACKET_LOSS_PROBE) {
         TAILQ_INSERT_TAIL(&endpoint->loss_probes, packet, link);
     } else {
@@ -64,13 +63,18 @@ static void take_packet(struct ofi_endpoint *endpoint, struct ofi_buffer *packet
     }
 }
 
-static void complete(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, size_t bytes,
+static void complete(struct ofi_endpoint *endpoint, const struct fi_cq_tagged_entry *entry,
                      int error)
 {
+    struct ofi_buffer *buffer = entry->op_context;
+    endpoint->completions += !error || buffer->role != RECEIVES_WILDCARD;
     switch (buffer->role) {
-    case RECEIVES_PACKET: take_packet(endpoint, buffer, bytes); break;
+    case RECEIVES_PACKET: take_packet(endpoint, buffer, entry->len); break;
     case FETCHES_CHUNK: receive_fetched(endpoint, buffer, error); break;
-    case RECEIVES_DIRECT: receive_direct_completed(endpoint, buffer, bytes, error); break;
+    case RECEIVES_DIRECT: receive_direct_completed(endpoint, buffer, entry->len, error); break;
+    case RECEIVES_WILDCARD:
+        endpoint->hooks->wildcard_completed(endpoint, buffer, error ? NULL : entry);
+        break;
     default: send_completed(endpoint, buffer, error);
     }
 }
@@ -81,27 +85,24 @@ static bool read_error(struct ofi_endpoint *endpoint, const struct rail *rail)
     if (fi_cq_readerr(rail->cq, &failure, 0) != 1)
         return false;
     if (failure.op_context)
-        complete(endpoint, failure.op_context, 0,
+        complete(endpoint, &(struct fi_cq_tagged_entry){.op_context = failure.op_context},
                  failure.err ? __builtin_abs(failure.err) : FI_EOTHER);
     return true;
 }
 
-/* Says whether there were any. Chunks are fetched before each read: `tcp` would otherwise keep them
- * itself, and it corrupts its lists if a connection breaks inside one that it keeps. */
+/* Says whether there may be more. */
 static bool read_completions(struct ofi_endpoint *endpoint, int index)
 {
-    struct fi_cq_msg_entry entries[COMPLETION_BATCH];
+    struct fi_cq_tagged_entry entries[COMPLETION_BATCH];
     const struct rail *rail = &endpoint->rails[index];
-    for (bool any = false;; any = true) {
-        if (UNLIKELY(!TAILQ_EMPTY(&endpoint->announcements)))
-            receive_fetch_announced(endpoint);
-        progress_post_packets(endpoint, index);
-        ssize_t count = fi_cq_read(rail->cq, entries, COMPLETION_BATCH);
-        for (ssize_t i = 0; i < count; i++)
-            complete(endpoint, entries[i].op_context, entries[i].len, 0);
-        if (count == -FI_EAVAIL ? !read_error(endpoint, rail) : count < COMPLETION_BATCH)
-            return any || count > 0;
-    }
+    progress_post_packets(endpoint, index);
+    ssize_t count = fi_cq_read(rail->cq, entries, COMPLETION_BATCH);
+    for (ssize_t i = 0; i < count; i++)
+        complete(endpoint, &entries[i], 0);
+    bool failures = false;
+    while (count == -FI_EAVAIL && read_error(endpoint, rail))
+        failures = true;
+    return count == COMPLETION_BATCH || failures;
 }
 
 /* A loss probe can say that its message is not coming only when the provider has no more to give.
@@ -116,15 +117,19 @@ static void judge_loss_probes(struct ofi_endpoint *endpoint)
 
 bool progress_poll(struct ofi_endpoint *endpoint)
 {
-    bool any = false;
+    uint64_t before = endpoint->completions;
     endpoint->sends_since_poll = 0;
+    if (endpoint->hooks)
+        endpoint->hooks->before_read(endpoint);
     for (int rail = 0; rail < endpoint->provider.rail_count; rail++)
-        any |= read_completions(endpoint, rail);
+        while (read_completions(endpoint, rail))
+            continue;
+    if (UNLIKELY(!TAILQ_EMPTY(&endpoint->announcements)))
+        receive_fetch_announced(endpoint);
     if (UNLIKELY(!LIST_EMPTY(&endpoint->backlog)))
         send_retry_backlog(endpoint);
+    bool any = endpoint->completions != before;
     if (!any && TAILQ_EMPTY(&endpoint->announcements))
         judge_loss_probes(endpoint);
-    if (UNLIKELY(++endpoint->polls % POLLS_PER_SWEEP == 0) && endpoint->hooks)
-        endpoint->hooks->sweep(endpoint);
     return any;
 }

@@ -27,7 +27,7 @@ static strata_status open_domain(struct ofi_endpoint *endpoint, int index)
     const struct provider *provider = &endpoint->provider;
     struct rail *rail = &endpoint->rails[index];
     struct fi_info *info = provider->rails[index];
-    struct fi_cq_attr cq = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_NONE};
+    struct fi_cq_attr cq = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_NONE};
     struct fi_av_attr av = {.type = info->domain_attr->av_type,
                             .count = (size_t)min_int(endpoint->ranks, EXPECTED_PEERS)};
     if (av.type == FI_AV_UNSPEC)

@@ -6,17 +6,13 @@ static struct ofi_transfer *find_receive(const struct ofi_endpoint *endpoint, ui
     return receive_at(table_find(&endpoint->receives, tag));
 }
 
-static struct ofi_buffer *with_role(struct ofi_table_entry *entry, enum role role)
-{
-    while (entry && message_at(entry)->role != role)
-        entry = table_find_next(entry);
-    return message_at(entry);
-}
-
 static struct ofi_buffer *find_message(const struct ofi_endpoint *endpoint, uint64_t tag,
                                        enum role role)
 {
-    return with_role(table_find(&endpoint->messages, tag), role);
+    struct ofi_table_entry *entry = table_find(&endpoint->messages, tag);
+    while (entry && message_at(entry)->role != role)
+        entry = table_find_next(entry);
+    return message_at(entry);
 }
 
 static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
@@ -34,23 +30,22 @@ static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *bu
 
 /* ---- A receive ---- */
 
-/* Offers the provider the rest of the caller's memory, for the next chunk. If that fails, the chunk
- * is fetched like any other. */
+/* Offers the provider the rest of the caller's memory, for the next chunk. If that fails, the hooks
+ * fetch the chunk. */
 static void offer_direct(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
 {
     struct peer *peer = peer_find(endpoint, receive->peer);
-    if (!endpoint->hooks->allows_direct(endpoint, peer) ||
-        find_message(endpoint, receive->tag, FETCHES_CHUNK))
+    if (!endpoint->hooks->allows_direct(endpoint, peer))
         return;
     struct ofi_buffer *buffer = pool_get(endpoint, RECEIVES_DIRECT, 0);
     if (!buffer)
         return;
     buffer->peer = peer;
     buffer->data = receive->data + receive->moved;
-    buffer->header = (struct header){
-        .salt = endpoint->salt, .tag = receive->tag, .bytes = (uint32_t)receive->bytes};
+    buffer->header.bytes = (uint32_t)receive->bytes;
+    union label label = label_for(receive->tag, receive->bytes, receive->moved);
     buffer->chunk =
-        (struct chunk){direct_wire_tag(&buffer->header, receive->moved), (uint32_t)receive->moved,
+        (struct chunk){scramble(receive->tag, endpoint->salt, label), (uint32_t)receive->moved,
                        (uint32_t)(receive->bytes - receive->moved)};
     if (post_chunk(endpoint, buffer) == 0)
         transfer_attach(receive, buffer);
@@ -65,15 +60,21 @@ static void settle(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
     bool whole = receive->matched && receive->moved == receive->bytes;
     bool over = whole || receive->error;
     if (direct) {
-        if ((over || direct->header.bytes != receive->bytes) && !direct->withdrawn) {
+        bool stale =
+            direct->header.bytes != receive->bytes || direct->chunk.offset != receive->moved;
+        if ((over || stale) && !direct->withdrawn) {
             direct->withdrawn = true;
             fi_cancel(&endpoint->rails[direct->rail].ep->fid, direct);
         }
     } else if (over) {
+        endpoint->unsure_receives -= receive->unsure;
         table_remove(&endpoint->receives, &receive->entry);
         transfer_end(endpoint, receive, whole ? 0 : receive->error);
-    } else if (receive->bytes > OFI_EAGER_BYTES && endpoint->hooks) {
+    } else if (receive->bytes > endpoint->packet_bytes && endpoint->hooks) {
         offer_direct(endpoint, receive);
+        bool unsure = LIST_EMPTY(&receive->buffers) || (receive->at_most && !receive->matched);
+        endpoint->unsure_receives += unsure - receive->unsure;
+        receive->unsure = unsure;
     }
 }
 
@@ -163,44 +164,22 @@ void receive_data(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
     pool_put(endpoint, buffer);
 }
 
-/* Says whether the provider has somewhere to put the announced chunk. A sender that had to connect
- * again announces a chunk twice. */
-static bool is_awaited(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet)
+void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,
+                              size_t bytes, int error)
 {
-    struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
-    struct ofi_buffer *direct = receive ? LIST_FIRST(&receive->buffers) : NULL;
-    if (direct && direct->chunk.wire_tag == packet->chunk.wire_tag) {
-        direct->announced = true;
-        direct->chunk = packet->chunk;
-        return true;
+    struct ofi_transfer *receive = transfer_detach(buffer);
+    bool withdrawn = buffer->withdrawn;
+    pool_put(endpoint, buffer);
+    if (!error) {
+        receive->matched = true;
+        receive->moved += bytes;
     }
-    struct ofi_buffer *fetch = find_message(endpoint, packet->header.tag, FETCHES_CHUNK);
-    while (fetch && fetch->chunk.wire_tag != packet->chunk.wire_tag)
-        fetch = with_role(table_find_next(&fetch->entry), FETCHES_CHUNK);
-    return fetch != NULL;
-}
-
-/* The fetch waits for the next poll, as the receive may be about to be posted, which saves a copy.
- */
-void receive_announcement(struct ofi_endpoint *endpoint, struct ofi_buffer *packet)
-{
-    struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
-    if (receive) {
-        match(receive, &packet->header);
-        settle(endpoint, receive);
-    }
-    if (is_awaited(endpoint, packet))
-        pool_put(endpoint, packet);
-    else
-        TAILQ_INSERT_TAIL(&endpoint->announcements, packet, link);
+    receive_fail(endpoint, receive, withdrawn ? 0 : error);
 }
 
 static bool fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet)
 {
-    size_t bytes = packet->chunk.bytes;
-    struct ofi_buffer *buffer = endpoint->provider.copies
-                                    ? pool_get(endpoint, FETCHES_CHUNK, bytes)
-                                    : pool_get_from_heap(FETCHES_CHUNK, bytes);
+    struct ofi_buffer *buffer = pool_get(endpoint, FETCHES_CHUNK, packet->chunk.bytes);
     if (!buffer)
         return false;
     buffer->rail = packet->rail;
@@ -211,7 +190,7 @@ static bool fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet
         pool_put(endpoint, buffer);
         return false;
     }
-    table_insert(&endpoint->messages, &buffer->entry, buffer->header.tag);
+    buffer->peer->fetches++;
     endpoint->fetches++;
     return true;
 }
@@ -221,11 +200,11 @@ static bool fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet
 void receive_fetch_announced(struct ofi_endpoint *endpoint)
 {
     for (struct ofi_buffer *packet; (packet = TAILQ_FIRST(&endpoint->announcements));) {
-        if (!is_awaited(endpoint, packet) && !fetch(endpoint, packet)) {
+        if (!fetch(endpoint, packet)) {
             struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
-            if (receive && !endpoint->fetches)
-                receive_fail(endpoint, receive, FI_ENOMEM);
-            return;
+            if (endpoint->fetches || !receive)
+                return;
+            receive_fail(endpoint, receive, FI_ENOMEM);
         }
         TAILQ_REMOVE(&endpoint->announcements, packet, link);
         pool_put(endpoint, packet);
@@ -234,7 +213,7 @@ void receive_fetch_announced(struct ofi_endpoint *endpoint)
 
 void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error)
 {
-    table_remove(&endpoint->messages, &buffer->entry);
+    buffer->peer->fetches--;
     endpoint->fetches--;
     if (!error) {
         receive_data(endpoint, buffer);
@@ -247,32 +226,13 @@ void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, i
         receive_fail(endpoint, receive, error);
 }
 
-void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,
-                              size_t bytes, int error)
-{
-    struct ofi_transfer *receive = transfer_detach(buffer);
-    bool withdrawn = error && buffer->withdrawn;
-    if (!error) {
-        receive->matched = true;
-        receive->moved += bytes;
-    }
-    /* The chunk is still to come, and would block its connection. */
-    if (withdrawn && buffer->announced)
-        TAILQ_INSERT_TAIL(&endpoint->announcements, buffer, link);
-    else
-        pool_put(endpoint, buffer);
-    receive_fail(endpoint, receive, withdrawn ? 0 : error);
-}
-
-/* All that the peer sent before the probe has been taken in. A message that has begun to arrive is
- * lost only if the connection broke. */
+/* All that the peer sent before the probe has been taken in, or is being fetched. A message that
+ * has begun to arrive is lost only if the connection broke. */
 void receive_loss_probe(struct ofi_endpoint *endpoint, struct ofi_buffer *packet)
 {
     struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
     bool broken = packet->header.broken || packet->peer->broken;
-    if (receive && broken)
-        receive_fail(endpoint, receive, ERROR_LOST);
-    else if (receive && !receive->matched && !find_message(endpoint, receive->tag, FETCHES_CHUNK))
-        receive_fail(endpoint, receive, ERROR_NEVER_SENT);
+    if (receive && !packet->peer->fetches && (broken || !receive->matched))
+        receive_fail(endpoint, receive, broken ? ERROR_LOST : ERROR_NEVER_SENT);
     pool_put(endpoint, packet);
 }

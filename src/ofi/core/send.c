@@ -91,19 +91,23 @@ static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *bu
         struct header header;
         struct chunk chunk;
     } announcement = {buffer->header, buffer->chunk};
-    int error =
-        buffer->announced ? 0 : (int)-fi_inject(ep, &announcement, sizeof announcement, handle);
-    if (error)
-        return error;
-    buffer->announced = true;
+    if (!endpoint->hooks && !buffer->announced) {
+        int error = (int)-fi_inject(ep, &announcement, sizeof announcement, handle);
+        if (error)
+            return error;
+        buffer->announced = true;
+    }
+    union label label = label_for(buffer->header.tag, buffer->header.bytes, buffer->chunk.offset);
     void *descriptor = pool_descriptor(buffer);
     struct fi_msg_tagged message = {.msg_iov = &(struct iovec){buffer->data, buffer->chunk.bytes},
                                     .desc = &descriptor,
                                     .iov_count = 1,
                                     .addr = handle,
                                     .tag = buffer->chunk.wire_tag,
-                                    .context = buffer};
-    return (int)-fi_tsendmsg(ep, &message, flags_for(endpoint, buffer));
+                                    .context = buffer,
+                                    .data = label.cq_data};
+    uint64_t labelled = endpoint->hooks ? FI_REMOTE_CQ_DATA : 0;
+    return (int)-fi_tsendmsg(ep, &message, flags_for(endpoint, buffer) | labelled);
 }
 
 static int post(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
@@ -145,16 +149,17 @@ static void enqueue(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi
     TAILQ_INSERT_TAIL(&peer->queued, buffer, link);
 }
 
-static void fill_chunk(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_buffer *buffer,
-                       const struct ofi_transfer *send)
+/* An announced chunk's tag is made of its sender and a sequence number, as a hash of so few bits
+ * could repeat. */
+static uint64_t wire_tag_for(const struct ofi_endpoint *endpoint, const struct peer *peer,
+                             const struct ofi_transfer *send)
 {
-    uint32_t sequence = peer->chunks_cut & ((1 << SEQUENCE_BITS) - 1);
-    uint64_t wire_tag = ((uint64_t)endpoint->rank << SEQUENCE_BITS | sequence) ^ peer->address.salt;
-    buffer->chunk.wire_tag = wire_tag & ((UINT64_C(1) << TAG_BITS_NEEDED) - 1);
-    if (send->bytes >= STRIPED_BYTES)
-        buffer->rail = (buffer->rail + (int)sequence) % peer->rails;
-    memcpy(buffer->payload, send->data + send->moved, buffer->chunk.bytes);
-    peer->chunks_copied++;
+    if (endpoint->hooks)
+        return scramble(send->tag, peer->address.salt,
+                        label_for(send->tag, send->bytes, send->moved));
+    uint32_t sequence = peer->chunks_cut % (1 << SEQUENCE_BITS);
+    uint64_t unique = (uint64_t)endpoint->rank << SEQUENCE_BITS | sequence;
+    return (unique ^ peer->address.salt) % (UINT64_C(1) << TAG_BITS_NEEDED);
 }
 
 /* Queues the send's next chunk. */
@@ -174,12 +179,15 @@ static int cut_chunk(struct ofi_endpoint *endpoint, struct peer *peer, struct of
 
     enqueue(endpoint, peer, buffer, send);
     buffer->header = peer_header(endpoint, peer, PACKET_ANNOUNCEMENT, send->tag, send->bytes);
-    buffer->chunk = (struct chunk){direct_wire_tag(&buffer->header, send->moved),
-                                   (uint32_t)send->moved, (uint32_t)bytes};
+    buffer->chunk =
+        (struct chunk){wire_tag_for(endpoint, peer, send), (uint32_t)send->moved, (uint32_t)bytes};
     if (direct)
         buffer->data = send->data + send->moved;
     else
-        fill_chunk(endpoint, peer, buffer, send);
+        memcpy(buffer->payload, send->data + send->moved, bytes);
+    if (send->bytes >= STRIPED_BYTES)
+        buffer->rail = (int)((buffer->rail + peer->chunks_cut) % peer->rails);
+    peer->chunks_copied += !direct;
     peer->chunks_cut++;
     send->moved += bytes;
     if (send->moved == send->bytes)
@@ -278,7 +286,7 @@ void send_start(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_tra
 {
     bool refused = !TAILQ_EMPTY(&peer->queued);
     struct header header = peer_header(endpoint, peer, PACKET_MESSAGE, send->tag, send->bytes);
-    if (send->bytes > OFI_EAGER_BYTES)
+    if (send->bytes > endpoint->packet_bytes)
         TAILQ_INSERT_TAIL(&peer->uncut, send, link);
     else if (!queue_packet(endpoint, peer, header, send))
         transfer_end(endpoint, send, FI_ENOMEM);

@@ -231,7 +231,6 @@ static void complete(struct provider *chosen, int rank, bool always_register)
     chosen->traits = traits_of(provider_name(chosen));
     chosen->tcp = is_plain_tcp(provider_name(chosen));
     chosen->registers = always_register || (first->domain_attr->mr_mode & FI_MR_LOCAL);
-    chosen->copies = chosen->registers || !chosen->tcp;
     chosen->inject_bytes = chosen->traits.offloads ? first->tx_attr->inject_size : 0;
     for (int rail = 0; rail < chosen->rail_count; rail++) {
         cards[rail] = card_of(chosen->rails[rail]);

@@ -31,7 +31,6 @@ struct provider {
     struct provider_traits traits;
     bool tcp;            /* `net`, or `tcp` from 1.18: one plain socket for each peer */
     bool registers;      /* buffers must be registered */
-    bool copies;         /* no chunk goes direct */
     bool misses_rdma;    /* it is on TCP beside an RDMA fabric, and no setting asked for that */
     size_t inject_bytes; /* the longest packet that the card takes whole when it is posted */
     char interface[96];

@@ -13,13 +13,12 @@
 #include "ofi/tcp/tcp.h"
 
 #include <linux/sock_diag.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 
 enum {
     FRESH_ROOM = 16 << 10,  /* Linux's initial send buffer */
     PACKET_COST = 2560,     /* the most that the kernel charges for a packet beside its data */
-    HEADERS_COST = 128,     /* ours and the provider's, with a chunk's announcement */
+    HEADERS_COST = 128,     /* ours and the provider's */
     RESERVED_ROOM = 8 << 10 /* for handshakes, and the provider's own acknowledgements */
 };
 
@@ -91,7 +90,8 @@ static void hear_handshake(struct ofi_endpoint *endpoint, const struct ofi_buffe
     if (handshake.wants_answer)
         send_handshake(endpoint, peer, false); /* if this fails, the peer asks again */
     if (handshake.port) {
-        peer->broken |= connection->used && connection->far.port != handshake.port;
+        peer->broken |=
+            connection->used && connection->far.port && connection->far.port != handshake.port;
         connection->dialled_from = handshake.port;
         socket_find(endpoint, peer, handshake.port);
     }
@@ -117,22 +117,6 @@ static int ask_for_handshake(struct ofi_endpoint *endpoint, struct peer *peer)
     /* A provider that cannot connect may say why or not, as timing has it. Death is not ours to
      * declare, so both mean "not yet". */
     return !error || is_disconnection(error) ? FI_EAGAIN : error;
-}
-
-/* Fails the receives from peers whose connections we have no descriptor to accept. */
-static void fail_unreachable(struct ofi_endpoint *endpoint)
-{
-    struct peer *unmet = peer_after(endpoint, NULL);
-    while (unmet && connection_of(unmet)->met)
-        unmet = peer_after(endpoint, unmet);
-    if (!unmet || !out_of_descriptors(1))
-        return;
-    const struct table *receives = &endpoint->receives;
-    for (struct ofi_table_entry *entry = table_after(receives, NULL), *next; entry; entry = next) {
-        next = table_after(receives, entry);
-        if (!connection_of(peer_find(endpoint, receive_at(entry)->peer))->met)
-            receive_fail(endpoint, receive_at(entry), FI_EMFILE);
-    }
 }
 
 /* ---- Room in the socket ---- */
@@ -172,7 +156,7 @@ static int wait_for_room(const struct ofi_endpoint *endpoint, struct peer *peer)
 
 static bool allows_direct(const struct ofi_endpoint *endpoint, struct peer *peer)
 {
-    return connection_of(peer)->found && !endpoint->provider.copies;
+    return connection_of(peer)->found && !endpoint->provider.registers;
 }
 
 static int limit_chunk(struct ofi_endpoint *endpoint, struct peer *peer, size_t *bytes)
@@ -188,14 +172,6 @@ static int limit_chunk(struct ofi_endpoint *endpoint, struct peer *peer, size_t 
 
 /* ---- Sending ---- */
 
-/* This makes a chunk and its announcement share their first TCP segment. */
-static void cork(const struct ofi_buffer *buffer, int on)
-{
-    const struct connection *connection = connection_of(buffer->peer);
-    if (buffer->role == SENDS_CHUNK && connection->found)
-        setsockopt(connection->socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
-}
-
 static int before_send(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
 {
     struct connection *connection = connection_of(buffer->peer);
@@ -207,8 +183,6 @@ static int before_send(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
     connection->room = fits ? connection->room - cost_of(buffer->chunk.bytes) : 0;
     buffer->oversized = !fits;
     connection->oversized += buffer->oversized;
-    buffer->announced = false; /* an earlier announcement may have gone with its connection */
-    cork(buffer, true);
     return 0;
 }
 
@@ -221,7 +195,6 @@ static void leave_provider(struct ofi_buffer *buffer, int error)
 
 static void after_send(struct ofi_buffer *buffer, int error)
 {
-    cork(buffer, false);
     if (error)
         leave_provider(buffer, error);
     else
@@ -247,7 +220,8 @@ const struct hooks tcp_hooks = {
     .after_send = after_send,
     .completed = completed,
     .handshake = hear_handshake,
-    .sweep = fail_unreachable,
+    .before_read = wildcard_post_if_due,
+    .wildcard_completed = wildcard_completed,
     .silence = socket_silence,
     .reset = socket_reset,
     .cancelled = doubt_all,

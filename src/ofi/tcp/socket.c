@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -75,7 +76,7 @@ static void enlarge_send_buffer(int socket)
 #endif
 }
 
-static void tune(const struct ofi_endpoint *endpoint, int socket)
+static void tune(struct ofi_endpoint *endpoint, int socket)
 {
     enlarge_send_buffer(socket);
 
@@ -93,7 +94,7 @@ static void tune(const struct ofi_endpoint *endpoint, int socket)
     /* BBR paces by timer to spare distant routers. Within a subnet that only holds bursts back. */
     char control[16] = "";
     socklen_t bytes = sizeof control - 1;
-    if (endpoint->one_subnet &&
+    if (transport_of(endpoint)->one_subnet &&
         getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, control, &bytes) == 0 &&
         strncmp(control, "bbr", strlen("bbr")) == 0)
         setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
@@ -139,6 +140,17 @@ bool socket_is_known(const struct ofi_endpoint *endpoint, struct peer *peer)
 
 /* ---- A dead link ---- */
 
+bool socket_any_hung_up(struct ofi_endpoint *endpoint)
+{
+    for (struct peer *peer = NULL; (peer = peer_after(endpoint, peer));) {
+        struct pollfd hangup = {.fd = connection_of(peer)->socket, .events = POLLRDHUP};
+        if (connection_of(peer)->found && poll(&hangup, 1, 0) > 0 &&
+            socket_is_known(endpoint, peer))
+            return true;
+    }
+    return false;
+}
+
 double socket_silence(struct ofi_endpoint *endpoint, struct peer *peer)
 {
     struct tcp_info info = {0};
@@ -159,7 +171,7 @@ bool socket_reset(struct ofi_endpoint *endpoint, struct peer *peer)
     if (!found || connect(connection->socket, &nowhere, sizeof nowhere) != 0)
         return false;
     shutdown(connection->socket, SHUT_RDWR);
-    peer->broken = true;
+    peer->broken = transport_of(endpoint)->hung_up = true;
     return true;
 }
 
