@@ -152,6 +152,10 @@ void ofi_cancel(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, do
  * free the transfer, and the endpoint drops the message when it comes. */
 void ofi_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
 
+/* How many messages, or chunks of them, have come from a peer with no receive to take them, and
+ * have a tag from `first` to `last`. It walks all unexpected messages. */
+size_t ofi_count_unexpected(struct ofi_endpoint *endpoint, int peer, uint64_t first, uint64_t last);
+
 /* Former names, until their last users have moved. */
 #define ofi_failed_by_closing(transfer) false
 #define ofi_send_tracer ofi_send_loss_probe

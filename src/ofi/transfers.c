@@ -97,3 +97,14 @@ void ofi_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer)
         receive_discard(endpoint, transfer);
     endpoint_unlock(endpoint);
 }
+
+size_t ofi_count_unexpected(struct ofi_endpoint *endpoint, int peer, uint64_t first, uint64_t last)
+{
+    size_t count = 0;
+    endpoint_lock(endpoint);
+    for (struct ofi_table_entry *entry = NULL; (entry = table_after(&endpoint->messages, entry));)
+        count += message_at(entry)->role == HOLDS_UNEXPECTED &&
+                 message_at(entry)->header.source == peer && entry->key - first <= last - first;
+    endpoint_unlock(endpoint);
+    return count;
+}

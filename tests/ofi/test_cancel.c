@@ -252,6 +252,20 @@ static void discard(struct rank *self)
 
 TEST(a_discarded_receive_drops_its_message) { RUN_NET(discard, .ranks = 2); }
 
+static void count_unexpected(struct rank *self)
+{
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    for (uint64_t tag = 1; tag <= 4; tag++)
+        net_finish(endpoint, net_send(endpoint, !self->rank, tag, tag == 3 ? 20000 : 8));
+    while (ofi_count_unexpected(endpoint, !self->rank, 0, UINT64_MAX) < 4)
+        ofi_progress(endpoint);
+    CHECK_EQUAL(ofi_count_unexpected(endpoint, !self->rank, 2, 3), 2);
+    CHECK_EQUAL(ofi_count_unexpected(endpoint, self->rank, 2, 3), 0);
+    net_close(self, endpoint);
+}
+
+TEST(unexpected_messages_are_counted_by_peer_and_tag) { RUN_NET(count_unexpected, .ranks = 2); }
+
 /* Of three messages, 0 is never sent, 1 is late, and 2 has been received. */
 static void probe(struct rank *self)
 {
@@ -292,6 +306,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(death_in_an_unexpected_message),
         cmocka_unit_test(a_message_cut_in_two_costs_the_connection),
         cmocka_unit_test(a_loss_probe_tells_of_a_broken_connection),
+        cmocka_unit_test(unexpected_messages_are_counted_by_peer_and_tag),
         cmocka_unit_test(a_discarded_receive_drops_its_message),
         cmocka_unit_test(a_loss_probe_fails_only_a_receive_whose_message_is_lost),
     };

@@ -78,15 +78,19 @@ struct chunk {
 union label {
     uint64_t cq_data;
     struct {
-        uint32_t offset;
-        uint32_t bytes : 31;     /* of the whole message */
-        uint32_t top_of_tag : 1; /* `net` keeps that bit of a tag for itself */
+        uint64_t source : 23;
+        uint64_t bytes : 23;     /* of the whole message */
+        uint64_t lines : 17;     /* the offset, in cache lines */
+        uint64_t top_of_tag : 1; /* `net` keeps that bit of a tag for itself */
     };
 };
 
-static inline union label label_for(uint64_t tag, size_t bytes, size_t offset)
+static inline union label label_for(int source, uint64_t tag, size_t bytes, size_t offset)
 {
-    return (union label){.offset = (uint32_t)offset, .bytes = bytes, .top_of_tag = tag >> 63};
+    return (union label){.source = (uint64_t)source,
+                         .bytes = bytes,
+                         .lines = offset / CACHE_LINE,
+                         .top_of_tag = tag >> 63};
 }
 
 /* Turns the other 63 bits of the tag into the chunk's tag on the wire, and back. That covers the

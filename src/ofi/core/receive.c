@@ -43,7 +43,7 @@ static void offer_direct(struct ofi_endpoint *endpoint, struct ofi_transfer *rec
     buffer->peer = peer;
     buffer->data = receive->data + receive->moved;
     buffer->header.bytes = (uint32_t)receive->bytes;
-    union label label = label_for(receive->tag, receive->bytes, receive->moved);
+    union label label = label_for(receive->peer, receive->tag, receive->bytes, receive->moved);
     buffer->chunk =
         (struct chunk){scramble(receive->tag, endpoint->salt, label), (uint32_t)receive->moved,
                        (uint32_t)(receive->bytes - receive->moved)};

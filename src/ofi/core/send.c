@@ -97,7 +97,8 @@ static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *bu
             return error;
         buffer->announced = true;
     }
-    union label label = label_for(buffer->header.tag, buffer->header.bytes, buffer->chunk.offset);
+    union label label =
+        label_for(endpoint->rank, buffer->header.tag, buffer->header.bytes, buffer->chunk.offset);
     void *descriptor = pool_descriptor(buffer);
     struct fi_msg_tagged message = {.msg_iov = &(struct iovec){buffer->data, buffer->chunk.bytes},
                                     .desc = &descriptor,
@@ -156,7 +157,7 @@ static uint64_t wire_tag_for(const struct ofi_endpoint *endpoint, const struct p
 {
     if (endpoint->hooks)
         return scramble(send->tag, peer->address.salt,
-                        label_for(send->tag, send->bytes, send->moved));
+                        label_for(endpoint->rank, send->tag, send->bytes, send->moved));
     uint32_t sequence = peer->chunks_cut % (1 << SEQUENCE_BITS);
     uint64_t unique = (uint64_t)endpoint->rank << SEQUENCE_BITS | sequence;
     return (unique ^ peer->address.salt) % (UINT64_C(1) << TAG_BITS_NEEDED);

@@ -74,14 +74,16 @@ void wildcard_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer
                         const struct fi_cq_tagged_entry *entry)
 {
     union label label = {.cq_data = entry ? entry->data : 0};
-    if (!entry || label.offset + entry->len > label.bytes) {
+    uint32_t offset = (uint32_t)label.lines * CACHE_LINE;
+    if (!entry || offset + entry->len > label.bytes) {
         pool_put(endpoint, buffer);
         return;
     }
     transport_of(endpoint)->caught = true;
     buffer->header.tag = scramble(entry->tag, endpoint->salt, label) | (uint64_t)label.top_of_tag
                                                                            << 63;
+    buffer->header.source = label.source;
     buffer->header.bytes = label.bytes;
-    buffer->chunk = (struct chunk){.offset = label.offset, .bytes = (uint32_t)entry->len};
+    buffer->chunk = (struct chunk){.offset = offset, .bytes = (uint32_t)entry->len};
     receive_data(endpoint, buffer);
 }
