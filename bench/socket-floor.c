@@ -8,7 +8,7 @@
  * otherwise the system's defaults, and is polled without a pause. Batches alternate between the two
  * sides, so both meet the same noise, and each figure is the median of its batches. */
 #include "base/util.h"
-#include "boot/boot.h"
+#include "boot/launcher.h"
 #include "ofi/interface.h"
 
 #include <errno.h>
@@ -40,7 +40,10 @@ static void require_ok(strata_status status) { require(status == STRATA_OK, stra
 
 static void allgather(const void *mine, void *all, size_t bytes)
 {
-    require(host.allgather(mine, all, bytes, host.context) == 0, "the launcher failed");
+    require(host.publish(mine, bytes, host.context) == 0, "the launcher failed");
+    for (int rank = 0; rank < host.ranks; rank++)
+        require(host.fetch(rank, (char *)all + (size_t)rank * bytes, bytes, host.context) == 0,
+                "the launcher failed");
 }
 
 /* Moves one message each way, or only one way if the other size is 0. */
@@ -136,13 +139,13 @@ static void measure(enum pattern pattern, size_t bytes, double seconds)
 static void open_endpoint(void)
 {
     static struct settings settings;
-    struct ofi_survey surveys[3];
-    struct ofi_address addresses[3];
+    struct ofi_interface_list lists[3];
+    static struct ofi_address addresses[3];
     require_ok(settings_load(&settings, NULL));
-    ofi_survey(&settings, &surveys[2]);
-    allgather(&surveys[2], surveys, sizeof *surveys);
+    ofi_list_interfaces(&settings, &lists[2]);
+    allgather(&lists[2], lists, sizeof *lists);
     struct ofi_options options = {
-        .settings = &settings, .rank = host.rank, .ranks = 2, .surveys = surveys};
+        .settings = &settings, .rank = host.rank, .ranks = 2, .interface_lists = lists};
     require_ok(ofi_open(&options, &endpoint, &addresses[2]));
     allgather(&addresses[2], addresses, sizeof *addresses);
     require_ok(ofi_meet(endpoint, addresses));
@@ -170,7 +173,7 @@ int main(int argc, char **argv)
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 0.2;
     require(seconds > 0 && seconds <= 60, "the seconds for a cell must be above 0, up to 60");
     require(getenv("PMIX_RANK"), "run two ranks under a PMIx launcher");
-    require_ok(boot_pmix_host((struct boot_patience){0}, &host));
+    require_ok(launcher_host(&pmix_launcher, (struct fence_limits){0}, &host));
     require(host.ranks == 2, "run exactly two ranks");
     open_endpoint();
     open_socket();

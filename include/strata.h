@@ -239,10 +239,15 @@ typedef struct strata_host {
     /* Optional. Called last in strata_finalize; `together` says that every rank got there. It is
      * not called when start-up fails. */
     void (*release)(bool together, void *context);
+    /* Optional, as a pair, in place of `allgather`, for a host with a key-value store. `publish`
+     * stores this rank's bytes, and returns once all ranks have stored theirs. `fetch` reads what a
+     * rank stored last. The ranks of a machine then divide the reading between them. */
+    int (*publish)(const void *mine, size_t bytes, void *context);
+    int (*fetch)(int rank, void *theirs, size_t bytes, void *context);
 } strata_host;
 #define STRATA_HOST_INIT                                                                           \
     {                                                                                              \
-        sizeof(strata_host), 0, 0, NULL, NULL, NULL, NULL                                          \
+        sizeof(strata_host), 0, 0, NULL, NULL, NULL, NULL, NULL, NULL                              \
     }
 
 /* As strata_init, with start-up by `host`. A process may belong to several worlds. */
@@ -283,6 +288,9 @@ STRATA_API double strata_team_waited_for(const strata_team *team, int rank);
 STRATA_API strata_status strata_team_setting(const strata_team *team, const char *name, char *value,
                                              size_t capacity);
 
+/* Changes the team's TIMEOUT on this rank, from its next call on. 0 is never. */
+STRATA_API strata_status strata_team_set_timeout(strata_team *team, double seconds);
+
 /* A new team inherits its parent's settings, except for what is given here. */
 typedef struct strata_team_options {
     size_t size;
@@ -322,8 +330,8 @@ STRATA_API strata_status strata_team_create(strata_team *parent, const int *rank
 /* As strata_team_create, but local: it sends nothing and waits for nobody, and the team takes calls
  * at once. NULL `ranks` are all of the parent's. The members and the tag name the team, whatever
  * its parent, so a world may use a tag only once for the same list of members. Nothing is agreed.
- * If this fails on one member, or their options differ, the others find out in their first call
- * that needs that member. */
+ * All must give the same options. If this fails on one member, the others wait for it as they would
+ * for a late one. */
 STRATA_API strata_status strata_team_derive(strata_team *parent, const int *ranks, int count,
                                             uint64_t tag, const strata_team_options *options,
                                             strata_team **team);
@@ -573,6 +581,10 @@ STRATA_API strata_status strata_request_free(strata_request *request);
 /* Advances the outstanding requests of every team in this team's world, without waiting and
  * without calling the host's progress callback. A request's failure is reported by the request. */
 STRATA_API strata_status strata_progress(strata_team *team);
+
+/* Grows whenever a request of this team's world moves on, so that a poller can tell when to rest.
+ */
+STRATA_API uint64_t strata_progress_count(const strata_team *team);
 
 #undef STRATA_WIDE
 

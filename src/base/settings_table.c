@@ -69,7 +69,7 @@ static const struct setting table[] = {
     {"TUNING", "", "A file of rules that choose algorithms, such as strata-tune writes.",
      FIELD(PATH, tuning)},
 
-    {"BANKS", "4", "Banks in a rank's ring of shared-memory buffers.", FIELD(COUNT, team.banks),
+    {"BANKS", "8", "Banks in a rank's ring of shared-memory buffers.", FIELD(COUNT, team.banks),
      .least = 1, .most = 64, .shared = true},
     {"BUFFERS_PER_BANK", "4", "Buffers in a bank. A bank is reused when its readers are past it.",
      FIELD(COUNT, team.buffers_per_bank), .least = 1, .most = 64, .shared = true},
@@ -106,13 +106,12 @@ static const struct setting table[] = {
     {"INTERFACE", "", "The network interface to use, in place of the best one found.",
      FIELD(TEXT, interface)},
     {"PORTS", "any",
-     "The TCP and UDP ports that Strata may listen on. A node needs one for each of its ranks.",
+     "The TCP and UDP ports that Strata may listen on. A node needs two numbers for each of its "
+     "ranks.",
      FIELD(PORTS, ports)},
     {"CONNECT_TIMEOUT", "10s", "How long to try to reach a peer over the network.",
      FIELD(DURATION, connect_timeout)},
-    {"BOUNCE_LIMIT", "16K",
-     "On providers other than TCP, the largest message that is copied. A call that fails with a "
-     "larger one on its way can cost the rank its endpoint.",
+    {"BOUNCE_LIMIT", "16K", "Has no effect. It is accepted so that older job scripts keep working.",
      FIELD(SIZE, bounce_limit), .most = 4 << 20},
 
     {"PROGRESS_THREAD", "off", "Starts a thread that advances nonblocking calls.",

@@ -14,7 +14,7 @@
 
 /* A later field would hide in padding at the end, so these name each structure's last field. */
 _Static_assert(sizeof(strata_options) == END_OF(strata_options, topology) &&
-                   sizeof(strata_host) == END_OF(strata_host, release) &&
+                   sizeof(strata_host) == END_OF(strata_host, fetch) &&
                    sizeof(strata_team_options) == END_OF(strata_team_options, settings) &&
                    sizeof(strata_call) == END_OF(strata_call, flags),
                "no public structure ends in padding");

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { ACKNOWLEDGEMENT_CHANNEL = (1 << CHANNEL_BITS) - 1 };
-
 void plan_free(struct plan *plan)
 {
     free(plan->steps);
@@ -218,25 +216,10 @@ static void number_channels(struct builder *builder)
     free(transfers);
 }
 
-static void acknowledge(struct builder *builder)
-{
-    for (int i = 0, count = builder->plan.step_count; i < count; i++) {
-        const struct step *step = &builder->plan.steps[i];
-        if (is_transfer(step) && step->channel == 0)
-            emit_transfer(builder,
-                          (struct step){.kind = step->kind == STEP_SEND ? STEP_RECEIVE : STEP_SEND,
-                                        .peer = step->peer,
-                                        .channel = ACKNOWLEDGEMENT_CHANNEL});
-    }
-}
-
-bool plan_finish(struct builder *builder, bool acknowledged, struct plan *plan)
+bool plan_finish(struct builder *builder, struct plan *plan)
 {
     if (builder->plan.most_transfers && !builder->failed)
         number_channels(builder);
-    plan_wait(builder);
-    if (acknowledged)
-        acknowledge(builder);
     plan_wait(builder);
     if (builder->failed)
         plan_free(&builder->plan);

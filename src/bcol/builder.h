@@ -51,9 +51,8 @@ void plan_wait(struct builder *builder);
 
 struct span plan_scratch(struct builder *builder, size_t bytes);
 
-/* Hands over the plan, or returns false if memory ran out. In an `acknowledged` plan a sender does
- * not finish before its receivers do, which is what stops it running ahead without bound. */
-bool plan_finish(struct builder *builder, bool acknowledged, struct plan *plan);
+/* Hands over the plan, or returns false if memory ran out. */
+bool plan_finish(struct builder *builder, struct plan *plan);
 
 /* The position that acts for a group: the call's root if it is inside, to save a hop. */
 static inline int representative(const struct builder *builder, const struct sbgp_group *group)

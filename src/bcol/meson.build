@@ -1,8 +1,10 @@
 core_sources += files(
   '../base/collective.c',
+  'basesmuma/arena.c',
   'basesmuma/export.c',
   'basesmuma/fan.c',
   'basesmuma/gather.c',
+  'basesmuma/pool.c',
   'basesmuma/ring.c',
   'basesmuma/scan.c',
   'basesmuma/segment.c',

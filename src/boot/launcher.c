@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static const double longest_last_fence = 3; /* in seconds */
+
 static struct {
     const struct launcher *launcher;
     struct fence_limits limits;
@@ -19,6 +21,7 @@ static struct {
     atomic_int worlds;
     /* The launcher keeps keys for the whole job, so no round reuses one, even in a later world. */
     unsigned rounds;
+    bool fencing; /* the last world's last fence has not ended */
     char key[32];
     /* Why the launcher failed this process, perhaps alone. It is then out of step for good. */
     char breakdown[STATUS_MESSAGE_BYTES];
@@ -32,9 +35,8 @@ static bool succeeded(strata_status status)
 }
 
 /* The launcher does not tell who is missing. Two ranks warn, since one may be. */
-static strata_status fence(void)
+static strata_status await_fence(void)
 {
-    TRY(job.launcher->begin_fence());
     struct stopwatch stopwatch = {0};
     double warn_at = job.limits.warn_after;
     for (bool ended = false; !ended;) {
@@ -53,6 +55,15 @@ static strata_status fence(void)
     return STRATA_OK;
 }
 
+static strata_status fence(void)
+{
+    if (job.fencing)
+        TRY(await_fence());
+    job.fencing = false;
+    TRY(job.launcher->begin_fence());
+    return await_fence();
+}
+
 static int publish(const void *mine, size_t bytes, void *context)
 {
     (void)context;
@@ -69,21 +80,28 @@ static int fetch(int rank, void *theirs, size_t bytes, void *context)
     return succeeded(job.launcher->get(rank, job.key, theirs, bytes)) ? 0 : -1;
 }
 
-static int allgather(const void *mine, void *all, size_t bytes, void *context)
+/* A launcher's daemon may stop answering slower ranks once its own have left. But a rank that has
+ * given up never comes, so this wait has a limit, and the next fence first finishes this one. */
+static void fence_before_leaving(bool together)
 {
-    int error = publish(mine, bytes, context);
-    for (int rank = 0; !error && rank < job.ranks; rank++)
-        error = fetch(rank, (char *)all + (size_t)rank * bytes, bytes, context);
-    return error;
+    struct stopwatch stopwatch = {0};
+    if (job.fencing || *job.breakdown || job.launcher->begin_fence() != STRATA_OK)
+        return;
+    job.fencing = true;
+    for (bool ended = false;
+         together && job.fencing && stopwatch_read(&stopwatch) < longest_last_fence;)
+        job.fencing = job.launcher->poll_fence(&ended) == STRATA_OK && !ended;
 }
 
 static void release(bool together, void *context)
 {
+    char error[STATUS_MESSAGE_BYTES];
     (void)context;
-    if (together && job.launcher->end_world)
-        succeeded(job.launcher->end_world());
-    else if (!together && *job.breakdown) /* start-up knows only that a callback failed */
-        status_explain("%s: %s", strata_last_error(), job.breakdown);
+    snprintf(error, sizeof error, "%s", strata_last_error());
+    if (job.launcher->fences_last)
+        fence_before_leaving(together);
+    /* Start-up knows only that a callback failed. */
+    status_explain("%s%s%s", error, *job.breakdown ? ": " : "", job.breakdown);
     job.worlds--;
 }
 
@@ -123,7 +141,8 @@ strata_status launcher_host(const struct launcher *launcher, struct fence_limits
     job.worlds++;
     host->rank = job.rank;
     host->ranks = job.ranks;
-    host->allgather = allgather;
+    host->publish = publish;
+    host->fetch = fetch;
     host->release = release;
     return STRATA_OK;
 }

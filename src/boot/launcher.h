@@ -15,8 +15,8 @@ struct launcher {
     strata_status (*begin_fence)(void);
     strata_status (*poll_fence)(bool *ended); /* waits for up to FENCE_POLL_MILLISECONDS */
     strata_status (*get)(int rank, const char *key, void *data, size_t bytes);
-    strata_status (*end_world)(void); /* optional; every rank calls it */
     void (*leave)(void);
+    bool fences_last; /* a world ends with a fence, which may be left unfinished */
 };
 
 extern const struct launcher pmix_launcher, pmi1_launcher;

@@ -156,5 +156,5 @@ static void disconnect(void)
         await_reply("finalize_ack");
 }
 
-const struct launcher pmi1_launcher = {"PMI", connect_to_pmi, put,       begin_fence, poll_fence,
-                                       get,   NULL,           disconnect};
+const struct launcher pmi1_launcher = {"PMI", connect_to_pmi, put,  begin_fence, poll_fence,
+                                       get,   disconnect,     false};

@@ -18,7 +18,6 @@ static struct {
     __typeof__(PMIx_Init) *Init;
     __typeof__(PMIx_Put) *Put;
     __typeof__(PMIx_Commit) *Commit;
-    __typeof__(PMIx_Fence) *Fence;
     __typeof__(PMIx_Fence_nb) *Fence_nb;
     __typeof__(PMIx_Get) *Get;
     __typeof__(PMIx_Finalize) *Finalize;
@@ -81,12 +80,6 @@ static strata_status poll_fence(bool *ended)
     return *ended ? check("PMIx_Fence_nb", fence.answer) : STRATA_OK;
 }
 
-/* A launcher's daemon may stop answering slower ranks once its own have left. */
-static strata_status end_world(void)
-{
-    return check("PMIx_Fence", pmix.Fence(&everyone, 1, NULL, 0));
-}
-
 /* ---- Keys ---- */
 
 static strata_status put(const char *key, const void *data, size_t bytes)
@@ -126,8 +119,8 @@ static bool load(void)
     static const struct dynamic_library library = {"libpmix.so.2", PMIX_FOLDER};
     void *handle = dynamic_open(&library);
 #define FIND(name) dynamic_find(handle, "PMIx_" #name, &pmix.name)
-    return handle && FIND(Init) && FIND(Put) && FIND(Commit) && FIND(Fence) && FIND(Fence_nb) &&
-           FIND(Get) && FIND(Finalize) && FIND(Error_string);
+    return handle && FIND(Init) && FIND(Put) && FIND(Commit) && FIND(Fence_nb) && FIND(Get) &&
+           FIND(Finalize) && FIND(Error_string);
 #undef FIND
 }
 
@@ -155,5 +148,5 @@ static strata_status connect_to_pmix(int *rank, int *ranks)
 
 static void disconnect(void) { pmix.Finalize(NULL, 0); }
 
-const struct launcher pmix_launcher = {"PMIx", connect_to_pmix, put,       begin_fence, poll_fence,
-                                       get,    end_world,       disconnect};
+const struct launcher pmix_launcher = {"PMIx", connect_to_pmix, put, begin_fence, poll_fence,
+                                       get,    disconnect,      true};

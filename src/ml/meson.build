@@ -1,31 +1,6 @@
 subdir('plan')
-core_sources += files(
-  'arguments.c',
-  'blocking.c',
-  'executor.c',
-  'program.c',
-  'progress_thread.c',
-  'request.c',
-  'route.c',
-  'run.c',
-  'setup/assembly.c',
-  'setup/founding.c',
-  'setup/mail.c',
-  'setup/startup.c',
-  'setup/subteams.c',
-  'steps.c',
-  'survey.c',
-  'task.c',
-  'team.c',
-  'waiter.c',
-  'watch/account.c',
-  'watch/letters.c',
-  'watch/lifeline.c',
-  'watch/process.c',
-  'watch/roll.c',
-  'watch/talk.c',
-  'watch/trace.c',
-  'watch/verdict.c',
-  'watch/wait.c',
-  'watch/watch.c',
-)
+subdir('exec')
+subdir('watchdog')
+subdir('team')
+subdir('call')
+subdir('setup')

@@ -40,7 +40,10 @@ strata_status sbgp_hwloc_open(struct sbgp_hwloc *hwloc)
     if (dlsym(RTLD_DEFAULT, "hwloc_topology_load"))
         return find_functions(hwloc, RTLD_DEFAULT);
     hwloc->handle = dynamic_open(&library);
-    return hwloc->handle ? find_functions(hwloc, hwloc->handle) : STRATA_ERR_RESOURCE;
+    if (!hwloc->handle)
+        return FAIL(STRATA_ERR_RESOURCE, "hwloc is not installed, or memory is short: %s",
+                    strata_last_error());
+    return find_functions(hwloc, hwloc->handle);
 }
 
 void sbgp_hwloc_close(struct sbgp_hwloc *hwloc)

@@ -21,7 +21,8 @@ static bool placement_has_nodes(const struct sbgp_job *job)
 
 static const struct sbgp_location *location_of(const struct sbgp_job *job, int rank)
 {
-    int index = job->placement ? job->placement->assignments[rank].location : -1;
+    bool listed = job->placement && job->placement->location_count > 0;
+    int index = listed ? job->placement->assignments[rank].location : -1;
     return index < 0 ? NULL : &job->placement->locations[index];
 }
 
@@ -73,9 +74,17 @@ strata_status sbgp_job_open(struct sbgp_job *job, int ranks, const struct settin
     return open_job(job, ranks, settings, placement_text);
 }
 
-void sbgp_job_close(struct sbgp_job *job)
+void sbgp_job_share(struct sbgp_job *job, struct sbgp_locality *localities)
 {
     free(job->localities);
+    job->localities = localities;
+    job->shared = true;
+}
+
+void sbgp_job_close(struct sbgp_job *job)
+{
+    if (!job->shared)
+        free(job->localities);
     free(job->layout);
     sbgp_placement_free(job->placement);
     *job = (struct sbgp_job){0};
@@ -175,7 +184,7 @@ strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_top
 {
     struct sbgp_locality record = {0};
     char host_name[SBGP_FULL_HOST_NAME_BYTES];
-    TRY(sbgp_process_identify(rank, &record, host_name));
+    TRY(sbgp_process_identify(&record, host_name));
     struct sbgp_machine *machine = NULL;
     strata_status status = join_node(job, rank, host_name, &record);
     if (status == STRATA_OK)
@@ -202,9 +211,8 @@ static strata_status refuse_sharing(const struct sbgp_job *job, int a, int b)
         "%.200s puts rank %d (on %s) and rank %d (on %s) on one node, but they cannot share "
         "memory: %s",
         placement_has_nodes(job) ? job->placement->path : "STRATA_LAYOUT", a, a_host, b, b_host,
-        strcmp(a_host, b_host) != 0
-            ? "they are on different hosts"
-            : "they differ in container or user, or one cannot be reached through /proc");
+        strcmp(a_host, b_host) != 0 ? "they are on different hosts"
+                                    : "they differ in user or in network namespace");
 }
 
 static strata_status check_numbered_nodes(const struct sbgp_job *job, int nodes)

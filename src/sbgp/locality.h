@@ -43,7 +43,7 @@ enum {
 
 /* One rank's record. It holds no pointer and no uninitialised byte. */
 struct sbgp_locality {
-    uint64_t host;   /* equal for ranks that can open each other's /proc/PID/fd */
+    uint64_t host;   /* equal for ranks that can share memory: see sbgp_process_identify */
     uint64_t node;   /* equal for ranks that are to share memory, after the overrides */
     uint64_t kernel; /* equal for ranks on one running kernel, and so on the same real CPUs */
     struct sbgp_cpus cpus;
@@ -63,6 +63,8 @@ struct sbgp_job {
     struct sbgp_caches caches; /* of each level the smallest in the job, or a usual size; never 0 */
     bool locate_again;         /* see sbgp_job_settle */
     bool imagined;
+    bool shared;                        /* `localities` is not its own */
+    struct sbgp_tree_table *tree_table; /* or NULL; see tree.h */
 
     struct sbgp_layout *layout;       /* or NULL */
     struct sbgp_placement *placement; /* or NULL */
@@ -74,6 +76,9 @@ struct sbgp_job {
  * that sbgp_job_close is due, as it is harmless on a zeroed job. */
 strata_status sbgp_job_open(struct sbgp_job *job, int ranks, const struct settings *settings,
                             const char *placement_text);
+
+/* Keeps the records in memory of the caller's, instead of its own. */
+void sbgp_job_share(struct sbgp_job *job, struct sbgp_locality *localities);
 
 /* Second, each rank finds its own record. `topology` may be NULL. */
 strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_topology *topology,
@@ -100,6 +105,9 @@ void sbgp_job_close(struct sbgp_job *job);
 /* Whether more ranks compete for this rank's CPUs than there are CPUs, virtual nodes, containers
  * and CPU quotas notwithstanding. */
 bool sbgp_crowded(const struct sbgp_job *job, int rank);
+
+/* Whether two ranks are on one machine, under one host name, and yet cannot share memory. */
+bool sbgp_are_kept_apart(const struct sbgp_locality *a, const struct sbgp_locality *b);
 
 /* Sets *object to a value that ranks have in common exactly when they share one object of a
  * level. An unknown level is STRATA_ERR_ARGUMENT on every rank. */

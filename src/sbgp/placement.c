@@ -376,6 +376,11 @@ static strata_status interpret(struct sbgp_placement *placement, const struct in
         assignment->index = placement->places[assignment->node].ranks++;
     }
     placement->hash = hash_meaning(placement, ranks);
+    /* A file of switches alone, as a large job has, costs nothing for each rank. */
+    if (!placement->has_nodes && placement->location_count == 0) {
+        free(placement->assignments);
+        placement->assignments = NULL;
+    }
     return STRATA_OK;
 }
 

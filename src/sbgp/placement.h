@@ -30,7 +30,7 @@ struct sbgp_assignment {
 
 struct sbgp_placement {
     char *path;
-    struct sbgp_assignment *assignments; /* by rank */
+    struct sbgp_assignment *assignments; /* by rank; NULL without nodes and locations */
     struct sbgp_location *locations;
     struct sbgp_place *places; /* sorted by name, so an index does not depend on the file's order */
     int location_count, place_count;

@@ -6,13 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MAX_CPUS = 8192 };
@@ -27,33 +24,6 @@ bool sbgp_read_small_file(const char *path, char *text, size_t capacity)
     return length > 0;
 }
 
-/* The kernel lets a peer open our /proc/PID/fd only if it could trace us, and the peer finds it
- * only if its /proc numbers processes as getpid does. */
-static bool can_be_opened(void)
-{
-    char link[TEXT_NUMBER_BYTES] = "";
-    const char *digits = link;
-    return readlink("/proc/self", link, sizeof link - 1) > 0 &&
-           text_take_digits(&digits) == getpid() && prctl(PR_GET_DUMPABLE) == 1 &&
-           getuid() == geteuid() && getgid() == getegid();
-}
-
-static uint64_t hash_credentials(uint64_t hash)
-{
-    static const char *const namespaces[] = {"/proc/self/ns/pid", "/proc/self/ns/user",
-                                             "/proc/self/ns/net"};
-    for (size_t i = 0; i < COUNT_OF(namespaces); i++) {
-        struct stat file;
-        hash = hash_word(hash, stat(namespaces[i], &file) == 0 ? file.st_ino : 0);
-    }
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    syscall(SYS_capget, &header, capabilities);
-    for (size_t i = 0; i < COUNT_OF(capabilities); i++)
-        hash = hash_word(hash_word(hash, capabilities[i].permitted), capabilities[i].effective);
-    return hash_word(hash_word(hash, geteuid()), getegid());
-}
-
 /* Going on without a fact that is there to be read would make this rank seem to be on another host.
  */
 static strata_status refuse_shortage(void)
@@ -64,7 +34,7 @@ static strata_status refuse_shortage(void)
                 strerror(errno));
 }
 
-strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
+strata_status sbgp_process_identify(struct sbgp_locality *record,
                                     char host_name[SBGP_FULL_HOST_NAME_BYTES])
 {
     memset(host_name, 0, SBGP_FULL_HOST_NAME_BYTES);
@@ -75,9 +45,10 @@ strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
     TRY(refuse_shortage());
     const char *kernel = known ? boot_id : host_name;
     record->kernel = hash_bytes(0, kernel, strlen(kernel));
-    record->host = hash_credentials(hash_bytes(record->kernel, host_name, strlen(host_name)));
-    if (!can_be_opened())
-        record->host = hash_word(record->host, (uint64_t)rank);
+    struct stat network = {0};
+    stat("/proc/self/ns/net", &network);
+    record->host = hash_bytes(record->kernel, host_name, strlen(host_name));
+    record->host = hash_word(hash_word(record->host, network.st_ino), geteuid());
     return refuse_shortage();
 }
 

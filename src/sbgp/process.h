@@ -6,8 +6,9 @@
 
 enum { SBGP_FULL_HOST_NAME_BYTES = 256 };
 
-/* Fills in a record's host and kernel, and gives the host's name. */
-strata_status sbgp_process_identify(int rank, struct sbgp_locality *record,
+/* Fills in a record's host and kernel, and gives the host's name. Ranks can share memory if they
+ * have the same kernel, host name, network namespace and user id. */
+strata_status sbgp_process_identify(struct sbgp_locality *record,
                                     char host_name[SBGP_FULL_HOST_NAME_BYTES]);
 
 /* The CPUs that this thread really gets, whatever the overrides say. */

@@ -6,6 +6,8 @@
 #include "sbgp/layout.h"
 #include "sbgp/placement.h"
 
+#include <string.h>
+
 static bool cpus_within(const struct sbgp_cpus *inner, const struct sbgp_cpus *outer)
 {
     return inner->count > 0 && inner->count <= outer->count && inner->first >= outer->first &&
@@ -59,6 +61,11 @@ bool sbgp_crowded(const struct sbgp_job *job, int rank)
         tried = &other->cpus;
     }
     return false;
+}
+
+bool sbgp_are_kept_apart(const struct sbgp_locality *a, const struct sbgp_locality *b)
+{
+    return a->kernel == b->kernel && a->host != b->host && strcmp(a->host_name, b->host_name) == 0;
 }
 
 strata_status sbgp_object_of(const struct sbgp_job *job, int rank, const char *level,

@@ -7,6 +7,7 @@
 #include "sbgp/placement.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The rank at a position, and the largest thing below the current group that holds it. */
 struct item {
@@ -85,6 +86,11 @@ static bool leader_is_near_network(const struct builder *builder, int group)
     return locality_of(builder, rank)->flags & SBGP_NEAR_NETWORK;
 }
 
+static void name_level(struct sbgp_group *group, const char *level)
+{
+    snprintf(group->level, sizeof group->level, "%s", level);
+}
+
 /* Returns the new group, or the only child. */
 static int join(struct builder *builder, const int *children, int count, const char *level,
                 bool prefer_near_network)
@@ -98,8 +104,8 @@ static int join(struct builder *builder, const int *children, int count, const c
                                  .leader = tree->groups[children[0]].leader,
                                  .parent = -1,
                                  .first_child = builder->child_count,
-                                 .child_count = count,
-                                 .level = level};
+                                 .child_count = count};
+    name_level(group, level);
     for (int i = 0; i < count; i++) {
         struct sbgp_group *child = &tree->groups[children[i]];
         tree->children[builder->child_count++] = children[i];
@@ -168,7 +174,7 @@ static int build_node(struct builder *builder, int first, int end)
     struct sbgp_tree *tree = builder->tree;
     int group = build_inside_node(builder, first, end, UINT16_MAX + 1, SBGP_NODE);
     if (end - first > 1)
-        tree->groups[group].level = sbgp_level_name(SBGP_NODE);
+        name_level(&tree->groups[group], sbgp_level_name(SBGP_NODE));
     for (int position = first; position < end; position++)
         tree->node_at[position] = tree->nodes;
     tree->node_groups[tree->nodes++] = group;
@@ -269,6 +275,69 @@ static strata_status allocate_and_build(struct builder *builder)
     return STRATA_OK;
 }
 
+/* ---- The job's table ---- */
+
+struct sbgp_tree_table {
+    struct sbgp_tree tree; /* but for its pointers */
+    unsigned levels;
+    int group_limit;
+    int numbers[];
+};
+
+/* Of each rank: one in each of four arrays, and room for two children. */
+enum { NUMBERS_PER_RANK = 6 };
+
+size_t sbgp_tree_table_bytes(int ranks)
+{
+    return sizeof(struct sbgp_tree_table) +
+           (size_t)ranks * (NUMBERS_PER_RANK * sizeof(int) + 2 * sizeof(struct sbgp_group));
+}
+
+static struct sbgp_tree borrow(struct sbgp_tree_table *table)
+{
+    struct sbgp_tree tree = table->tree;
+    tree.borrowed = true;
+    tree.rank_at = table->numbers;
+    tree.position_of = tree.rank_at + tree.ranks;
+    tree.node_at = tree.position_of + tree.ranks;
+    tree.node_groups = tree.node_at + tree.ranks;
+    tree.children = tree.node_groups + tree.ranks;
+    tree.groups = (struct sbgp_group *)(table->numbers + (size_t)tree.ranks * NUMBERS_PER_RANK);
+    return tree;
+}
+
+static bool table_fits(const struct builder *builder)
+{
+    const struct sbgp_tree_table *table = builder->job->tree_table;
+    bool fits = table && builder->tree->ranks == builder->job->ranks &&
+                table->levels == builder->levels && table->group_limit == builder->group_limit;
+    for (int rank = 0; fits && builder->members && rank < builder->job->ranks; rank++)
+        fits = builder->members[rank] == rank;
+    return fits;
+}
+
+strata_status sbgp_tree_table_fill(const struct sbgp_job *job, const char *levels, int group_limit,
+                                   struct sbgp_tree_table *table)
+{
+    struct sbgp_tree own;
+    TRY(sbgp_levels_parse(levels, &table->levels));
+    TRY(sbgp_tree_build(job, NULL, job->ranks, levels, group_limit, &own));
+    table->tree = own;
+    table->group_limit = table->levels >> SBGP_FLAT ? job->ranks : group_limit;
+    struct sbgp_tree shared = borrow(table);
+    size_t by_rank = (size_t)own.ranks * sizeof(int);
+    memcpy(shared.rank_at, own.rank_at, by_rank);
+    memcpy(shared.position_of, own.position_of, by_rank);
+    memcpy(shared.node_at, own.node_at, by_rank);
+    memcpy(shared.node_groups, own.node_groups, (size_t)own.nodes * sizeof(int));
+    memcpy(shared.children, own.children, (size_t)(own.group_count - 1) * sizeof(int));
+    memcpy(shared.groups, own.groups, (size_t)own.group_count * sizeof *own.groups);
+    sbgp_tree_free(&own);
+    return STRATA_OK;
+}
+
+/* ---- Building and freeing ---- */
+
 strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, int ranks,
                               const char *levels, int group_limit, struct sbgp_tree *tree)
 {
@@ -279,6 +348,10 @@ strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, in
     if (sbgp_levels_parse(levels, &builder.levels) != STRATA_OK)
         return FAIL(STRATA_ERR_SETTING, "LEVELS: %s", strata_last_error());
     builder.group_limit = builder.levels >> SBGP_FLAT ? ranks : group_limit;
+    if (table_fits(&builder)) {
+        *tree = borrow(job->tree_table);
+        return STRATA_OK;
+    }
     strata_status status = allocate_and_build(&builder);
     free(builder.items);
     free(builder.waiting);
@@ -289,6 +362,8 @@ strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, in
 
 void sbgp_tree_free(struct sbgp_tree *tree)
 {
+    if (tree->borrowed)
+        *tree = (struct sbgp_tree){0};
     free(tree->rank_at);
     free(tree->position_of);
     free(tree->groups);

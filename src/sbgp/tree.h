@@ -11,13 +11,13 @@
 enum { SBGP_MAX_HEIGHT = 48 };
 
 struct sbgp_group {
-    int first, size;   /* its positions */
-    int leader;        /* a position; it also leads the child that holds it */
-    int parent;        /* an index into groups; -1 for the top */
-    int first_child;   /* an index into children */
-    int child_count;   /* 0 for a leaf */
-    int height;        /* 0 for a leaf, and otherwise one more than its tallest child */
-    const char *level; /* such as "l3", "node" or "switch" */
+    int first, size; /* its positions */
+    int leader;      /* a position; it also leads the child that holds it */
+    int parent;      /* an index into groups; -1 for the top */
+    int first_child; /* an index into children */
+    int child_count; /* 0 for a leaf */
+    int height;      /* 0 for a leaf, and otherwise one more than its tallest child */
+    char level[12];  /* such as "l3", "node" or "switch" */
 };
 
 struct sbgp_tree {
@@ -35,6 +35,7 @@ struct sbgp_tree {
     int *node_groups; /* indices into groups, in tree order */
     int *node_at;     /* by position: an index into node_groups */
     int largest_node;
+    bool borrowed;            /* the arrays are in the job's table */
     bool nodes_in_rank_order; /* all ranks of each node come before all ranks of the next */
 };
 
@@ -49,6 +50,12 @@ strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, in
                               const char *levels, int group_limit, struct sbgp_tree *tree);
 
 void sbgp_tree_free(struct sbgp_tree *tree);
+
+/* The tree of all ranks, in memory that holds no pointer and so can be shared by a machine's
+ * processes. Once the job's `tree_table` points to it, sbgp_tree_build lends it where it fits. */
+size_t sbgp_tree_table_bytes(int ranks);
+strata_status sbgp_tree_table_fill(const struct sbgp_job *job, const char *levels, int group_limit,
+                                   struct sbgp_tree_table *table);
 
 static inline const struct sbgp_group *sbgp_child(const struct sbgp_tree *tree,
                                                   const struct sbgp_group *group, int index)

@@ -178,7 +178,7 @@ TEST(the_site_file_is_below_the_environment)
     check_setting("SERVE", "all but alltoall,alltoallv");
     check_setting("WARN_AFTER", "9s");
     check_setting("STATS", "table");
-    check_setting("BANKS", "4");
+    check_setting("BANKS", "8");
 }
 
 TEST(a_bad_site_file_is_explained)

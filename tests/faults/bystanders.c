@@ -1,7 +1,7 @@
 /* What one team's failure, or a broken connection, does to the other teams between two ranks. */
 #include "fault.h"
-#include "ml/team.h"
-#include "ofi/endpoint.h"
+#include "ml/team/team.h"
+#include "ofi/tcp/tcp.h"
 #include "support/unit.h"
 
 #include <signal.h>
@@ -64,11 +64,11 @@ TEST(test_another_team_goes_on)
 {
     RUN_JOB(fail_beside_another, .layout = "3x1", .dying = 1 << 2);
     RUN_JOB(fail_beside_another, .layout = "3x1", .dying = 1 << 2,
-            .settings = SETTINGS("PROVIDER=sockets", "BOUNCE_LIMIT=4M"));
+            .settings = SETTINGS("PROVIDER=sockets"));
 }
 
-/* Rank 0's large send to rank 1 cannot end, as rank 1 computes, and cannot be taken back. */
-static void lose_the_endpoint(struct rank *self)
+/* Rank 0's large send to rank 1 cannot end, as rank 1 computes. */
+static void leave_a_send_stuck(struct rank *self)
 {
     strata_team *team = dup_with(self->world, SETTINGS("TIMEOUT=0.2s"));
     char *data = check_calloc(LARGE, 1);
@@ -78,16 +78,12 @@ static void lose_the_endpoint(struct rank *self)
         CHECK_STATUS(strata_broadcast(team, data, LARGE, STRATA_BYTE, 0), STRATA_ERR_TIMEOUT);
     free(data);
     rank_barrier(self);
-    CHECK_STATUS(sum_ranks(self->world, 1), STRATA_ERR_NETWORK);
-    CHECK_ERROR_SAYS("STRATA_BOUNCE_LIMIT=4M");
-    rank_barrier(self);
-    CHECK_STATUS(strata_finalize(self->world), STRATA_ERR_NETWORK);
-    self->world = NULL;
+    CHECK_OK(sum_ranks(self->world, 1));
 }
 
-TEST(test_off_tcp_a_stuck_message_ends_in_errors)
+TEST(test_off_tcp_a_stuck_message_fails_only_its_team)
 {
-    RUN_JOB(lose_the_endpoint, .layout = "2x1", .settings = SETTINGS("PROVIDER=sockets"));
+    RUN_JOB(leave_a_send_stuck, .layout = "2x1", .settings = SETTINGS("PROVIDER=sockets"));
 }
 
 /* What the sender is doing when it is asked about the message. */
@@ -110,8 +106,8 @@ static void lose_a_message(struct rank *self)
     if (self->rank == 0)
         CHECK_OK(strata_post(team, &call, &request));
     rank_barrier(self);
-    struct ofi_endpoint *endpoint = team->world->endpoint;
-    CHECK(self->rank != 1 || socket_reset(endpoint, endpoint->peers[0]));
+    struct ofi_endpoint *endpoint = team->exec.context->endpoint;
+    CHECK(self->rank != 1 || socket_reset(endpoint, peer_find(endpoint, 0)));
     rank_barrier(self);
 
     if (self->rank == 1 || (self->rank == 0 && sender == STILL_IN_THE_CALL)) {
@@ -148,7 +144,7 @@ TEST(test_late_is_not_lost)
 }
 
 TEST_MAIN(cmocka_unit_test(test_another_team_goes_on),
-          cmocka_unit_test(test_off_tcp_a_stuck_message_ends_in_errors),
+          cmocka_unit_test(test_off_tcp_a_stuck_message_fails_only_its_team),
           cmocka_unit_test(test_lost_by_a_sender_that_has_gone_on),
           cmocka_unit_test(test_lost_by_a_sender_that_has_freed_the_team),
           cmocka_unit_test(test_lost_by_a_sender_that_waits_too),

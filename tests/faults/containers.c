@@ -1,5 +1,6 @@
-/* Ranks of one host that are kept apart by namespaces or users share memory only where they can,
- * and still learn of each other's deaths. It runs under bench/on-hosts 0. */
+/* Ranks of one host that are kept apart by namespaces or users share memory wherever they can,
+ * say so where they cannot, and still learn of each other's deaths. It runs under bench/on-hosts 0.
+ */
 #include "fault.h"
 #include "hosts.h"
 #include "support/unit.h"
@@ -8,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -20,6 +22,8 @@ struct scene {
     int victim;
 };
 
+static rank_fn no_proc;
+
 static void sum_and_lose_one(struct rank *self)
 {
     const struct scene *scene = self->context;
@@ -27,6 +31,8 @@ static void sum_and_lose_one(struct rank *self)
         scene->confine(self);
     CHECK_OK(start_rank(self));
     CHECK_EQUAL(strata_team_nodes(self->world), scene->nodes);
+    CHECK_EQUAL(strata_team_degraded(self->world) != NULL,
+                scene->nodes > 1 && scene->confine != no_proc);
     /* Long enough for a rank that cannot be seen to be taken for dead. */
     if (self->rank == scene->victim)
         sleep_for(0.3);
@@ -66,7 +72,7 @@ static void no_proc(struct rank *self)
 }
 
 /* Such a rank cannot tell whose loopback it has. */
-TEST(test_a_hidden_proc) { run_one((struct scene){no_proc, 3, 2}, "INTERFACE=lo"); }
+TEST(test_a_hidden_proc) { run_one((struct scene){no_proc, 2, 2}, "INTERFACE=lo"); }
 
 /* ---- Process ids ---- */
 
@@ -103,7 +109,7 @@ static void own_pids_and_proc(struct rank *self)
     CHECK(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0);
 }
 
-TEST(test_own_pids) { run(own_pids_and_proc, 3); }
+TEST(test_own_pids) { run(own_pids_and_proc, 1); }
 
 static void join(const char *namespace, pid_t owner)
 {
@@ -136,19 +142,36 @@ static void shared_pids_and_proc(struct rank *self) { share_a_container(self, ow
 /* The host's /proc has other processes under their numbers. */
 TEST(test_two_ranks_in_one_container)
 {
-    run_one((struct scene){shared_pids_and_proc, 2, 3}, NULL);
-    run_one((struct scene){shared_pids, 3, 3}, NULL);
+    run_one((struct scene){shared_pids_and_proc, 1, 3}, NULL);
+    run_one((struct scene){shared_pids, 1, 3}, NULL);
 }
 
 /* ---- Users ---- */
 
-static void own_users(struct rank *self)
+static void write_to(const char *path, const char *text)
 {
-    (void)self;
-    CHECK(unshare(CLONE_NEWUSER) == 0);
+    int descriptor = open(path, O_WRONLY);
+    CHECK(write(descriptor, text, strlen(text)) > 0 && close(descriptor) == 0);
 }
 
-TEST(test_user_namespaces) { run(own_users, 3); }
+/* As Apptainer starts a rank: it is the same user inside, with its own processes and /dev/shm. */
+static void own_everything(struct rank *self)
+{
+    CHECK(unshare(CLONE_NEWUSER) == 0);
+    write_to("/proc/self/uid_map", "0 0 1");
+    own_pids_and_proc(self);
+    own_mounts_and_ipc(self);
+}
+
+TEST(test_user_namespaces) { run(own_everything, 1); }
+
+static void hide_from_debuggers(struct rank *self)
+{
+    (void)self;
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+}
+
+TEST(test_ranks_that_are_not_dumpable) { run_one((struct scene){hide_from_debuggers, 1, 2}, NULL); }
 
 /* Changing the user undoes both of these, which a process that began as that user would have. */
 static void become(uid_t user)
@@ -176,4 +199,6 @@ TEST(test_other_users)
 TEST_MAIN_ON_HOSTS(0, cmocka_unit_test(test_mounts_and_ipc_part_nobody),
                    cmocka_unit_test(test_a_hidden_proc), cmocka_unit_test(test_own_pids),
                    cmocka_unit_test(test_two_ranks_in_one_container),
-                   cmocka_unit_test(test_user_namespaces), cmocka_unit_test(test_other_users))
+                   cmocka_unit_test(test_user_namespaces),
+                   cmocka_unit_test(test_ranks_that_are_not_dumpable),
+                   cmocka_unit_test(test_other_users))

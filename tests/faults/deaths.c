@@ -131,7 +131,7 @@ static void behind_a_straggler(struct rank *self)
 
 TEST(test_behind_a_straggler) { RUN_JOB(behind_a_straggler, .ranks = 3, .dying = 1 << 2); }
 
-static void die_before_founding(struct rank *self)
+static void die_before_creation(struct rank *self)
 {
     int everyone[] = {0, 1, 2, 3};
     strata_team *team;
@@ -144,8 +144,8 @@ static void die_before_founding(struct rank *self)
     CHECK_OK(sum_ranks(team_without(self, 2), 1));
 }
 
-/* Rank 3 hears the verdict through rank 2. So ranks 0 and 1 may get a team that rank 3 cannot. */
-static void die_in_founding(struct rank *self)
+/* Rank 3 hears the result through rank 2. So ranks 0 and 1 may get a team that rank 3 cannot. */
+static void die_in_creation(struct rank *self)
 {
     strata_team *team;
     last_death = self->shared;
@@ -168,15 +168,15 @@ TEST(test_at_any_point_of_a_dup)
     const char *rounds = getenv("FAULTS_ROUNDS");
     for (int i = 0; i < (rounds ? strtol(rounds, NULL, 10) : 1); i++) {
         int microseconds = 20000 + 137 * i;
-        RUN_JOB(die_in_founding, .layout = "4x1", .dying = 1 << 2, .context = &microseconds);
-        RUN_JOB(die_in_founding, .layout = "2x2", .dying = 1 << 2, .context = &microseconds);
+        RUN_JOB(die_in_creation, .layout = "4x1", .dying = 1 << 2, .context = &microseconds);
+        RUN_JOB(die_in_creation, .layout = "2x2", .dying = 1 << 2, .context = &microseconds);
     }
 }
 
 TEST(test_while_a_team_is_made)
 {
-    RUN_JOB(die_before_founding, .ranks = 4, .dying = 1 << 2);
-    RUN_JOB(die_before_founding, .layout = "2+1+1", .dying = 1 << 2);
+    RUN_JOB(die_before_creation, .ranks = 4, .dying = 1 << 2);
+    RUN_JOB(die_before_creation, .layout = "2+1+1", .dying = 1 << 2);
 }
 
 /* The last rank gives its part and ends, long before rank 1 gives its own. */

@@ -24,6 +24,10 @@ static const char *const commands[LINK_FAULTS][2] = {
                    "tc qdisc del dev v$1 root"},
     [LINK_LOSSY] = {FILTER("numgen random mod 20 0 drop"), ON_HOST("nft delete table ip t")},
     [LINK_REFUSES_UDP] = {FILTER("ip protocol udp reject"), ON_HOST("nft delete table ip t")},
+    [LINK_REFUSES_ALL_NEW] =
+        {FILTER("ip protocol udp reject; add rule ip t c tcp flags == syn reject"),
+         ON_HOST("nft delete table ip t")},
+    [LINK_DROPS_TCP] = {FILTER("ip protocol tcp drop"), ON_HOST("nft delete table ip t")},
 };
 
 static bool shell(const char *command, int host)

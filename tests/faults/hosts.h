@@ -32,6 +32,8 @@ enum link_fault {
     LINK_SLOW,  /* packets to the host queue behind a rate limit */
     LINK_LOSSY, /* one packet in twenty to the host is lost */
     LINK_REFUSES_UDP,
+    LINK_REFUSES_ALL_NEW, /* all but the packets of TCP connections that are open already */
+    LINK_DROPS_TCP,
     LINK_FAULTS
 };
 

@@ -50,7 +50,7 @@ static void die(struct rank *self)
     lose_rank(self, *(int *)self->context, 10);
 }
 
-/* Rank 2 has a mate to tell of its death. For rank 4 there is only its host's refusal. */
+/* Rank 2 has a local peer to tell of its death. For rank 4 there is only its host's refusal. */
 TEST(test_deaths)
 {
     for (int victim = 2; victim <= 4; victim += 2)

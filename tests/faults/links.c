@@ -84,7 +84,7 @@ static void lose_a_host(struct rank *self)
     CHECK_STATUS(strata_finalize(self->world), STRATA_ERR_PEER_DIED);
 }
 
-TEST(test_the_only_rank_of_a_host_dies)
+TEST(test_a_lone_rank_of_a_host_dies)
 {
     RUN_JOB(lose_a_host, .ranks = 3, .manual = true, .dying = 1 << 2);
 }
@@ -108,6 +108,59 @@ TEST(test_a_firewall_kills_nobody)
     link_mend(2, LINK_REFUSES_UDP);
 }
 
+/* It goes up after start-up has found UDP to pass, and refuses new TCP connections too. */
+static void meet_a_new_firewall(struct rank *self)
+{
+    start(self);
+    if (self->rank == 0)
+        from_outside(link_break, LINK_REFUSES_ALL_NEW);
+    rank_barrier(self);
+    if (self->rank == 2)
+        sleep_for(2.5);
+    CHECK_OK(sum_ranks(self->world, 1));
+    CHECK_OK(strata_finalize(self->world));
+}
+
+TEST(test_a_later_firewall_kills_nobody)
+{
+    outside_network = open("/proc/self/ns/net", O_RDONLY);
+    RUN_JOB(meet_a_new_firewall, .ranks = 3, .manual = true);
+    link_mend(2, LINK_REFUSES_ALL_NEW);
+    close(outside_network);
+}
+
+/* Only TCP is held up, as it is while it backs off after an outage. So the sender says all along
+ * that it has gone on, and has freed the team and many more. */
+static void outlast_an_outage(struct rank *self)
+{
+    start(self);
+    strata_team *team = dup_with(self->world, NULL);
+    int value = self->rank;
+    if (self->rank == 0)
+        from_outside(link_break, LINK_DROPS_TCP);
+    rank_barrier(self);
+    if (self->rank == 1) {
+        sleep_for(14);
+        from_outside(link_mend, LINK_DROPS_TCP);
+    }
+    CHECK_OK(strata_broadcast(team, &value, 1, STRATA_INT32, 0));
+    CHECK_EQUAL(value, 0);
+    for (uint64_t tag = 0; tag < 5000; tag++) {
+        CHECK_OK(strata_team_free(team));
+        CHECK_OK(strata_team_derive(self->world, NULL, 3, tag, NULL, &team));
+    }
+    CHECK_OK(strata_finalize(self->world));
+}
+
+TEST(test_outage)
+{
+    outside_network = open("/proc/self/ns/net", O_RDONLY);
+    RUN_JOB(outlast_an_outage, .ranks = 3, .manual = true, .seconds = 120);
+    close(outside_network);
+}
+
 TEST_MAIN_ON_HOSTS(2, cmocka_unit_test(test_a_cut_link),
-                   cmocka_unit_test(test_the_only_rank_of_a_host_dies),
-                   cmocka_unit_test(test_a_firewall_kills_nobody))
+                   cmocka_unit_test(test_a_lone_rank_of_a_host_dies),
+                   cmocka_unit_test(test_a_firewall_kills_nobody),
+                   cmocka_unit_test(test_a_later_firewall_kills_nobody),
+                   cmocka_unit_test(test_outage))

@@ -10,6 +10,7 @@ subdir('sabotage')
 faults = {}
 foreach name, wrapped : {
   'bystanders': '',
+  'chains': '',
   'containers': '',
   'crowd': '',
   'deaths': '',
@@ -35,6 +36,7 @@ endforeach
 foreach name : ['bystanders', 'deaths', 'quarrels', 'stalls', 'unruly']
   test(name, faults[name], suite: 'jobs', timeout: 600)
 endforeach
+test('chains', faults['chains'], suite: 'ci', timeout: 300)
 foreach name : ['mismatch', 'races']
   test(name, faults[name], suite: ['jobs', 'threads'], timeout: 300)
 endforeach
@@ -43,7 +45,8 @@ foreach name : ['containers', 'limits', 'strangers', 'surroundings']
 endforeach
 test('ipv6', on_hosts, args: ['3', faults['ipv6']], suite: 'ci', timeout: 300)
 test('crowd', on_hosts, args: ['16', faults['crowd']], suite: 'extended', timeout: 700)
-test('links', on_hosts, args: ['2', faults['links']], suite: 'ci', timeout: 300)
+test('links', on_hosts, args: ['2', faults['links'], 'test_a_*'], suite: 'ci', timeout: 300)
+test('outage', on_hosts, args: ['2', faults['links'], 'test_outage'], suite: 'extended', timeout: 300)
 test('soak', on_hosts, args: ['3', faults['soak'], '1', '1000', '20', '0'], suite: 'ci', timeout: 600)
 
 foreach name, options : {

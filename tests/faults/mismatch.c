@@ -211,7 +211,8 @@ TEST(test_freeing_and_finalizing)
     RUN_JOB(skip_calls, .layout = "2x1");
 }
 
-/* Rank 1 has sent the wrong thing and computes. Only its mate, in another team's call, can tell. */
+/* Rank 1 has sent the wrong thing and computes. Only its local peer, in another team's call, can
+ * tell. */
 static void informant(struct rank *self)
 {
     strata_team *team = dup_with(self->world, NULL);
@@ -229,7 +230,7 @@ static void informant(struct rank *self)
     rank_barrier(self);
 }
 
-TEST(test_a_mate_answers) { RUN_JOB(informant, .layout = "1+2"); }
+TEST(test_a_local_peer_answers) { RUN_JOB(informant, .layout = "1+2"); }
 
 TEST_MAIN(cmocka_unit_test(test_every_field_on_a_node),
           cmocka_unit_test(test_every_field_across_nodes), cmocka_unit_test(test_by_testing_alone),
@@ -237,4 +238,5 @@ TEST_MAIN(cmocka_unit_test(test_every_field_on_a_node),
           cmocka_unit_test(test_strict_mode_lets_nobody_through),
           cmocka_unit_test(test_found_in_a_later_call),
           cmocka_unit_test(test_a_rank_beyond_the_journal), cmocka_unit_test(test_count_vectors),
-          cmocka_unit_test(test_freeing_and_finalizing), cmocka_unit_test(test_a_mate_answers))
+          cmocka_unit_test(test_freeing_and_finalizing),
+          cmocka_unit_test(test_a_local_peer_answers))

@@ -85,7 +85,7 @@ static void run_calls(strata_team *team)
 
 static void *be_rank(void *rank)
 {
-    strata_host host = {sizeof host, *(int *)rank, RANKS, rank, allgather, NULL, NULL};
+    strata_host host = {sizeof host, *(int *)rank, RANKS, rank, allgather, NULL, NULL, NULL, NULL};
     strata_options options = {.size = sizeof options, .settings = settings};
     strata_team *world;
     CHECK_OK(strata_init_hosted(&host, &options, &world));

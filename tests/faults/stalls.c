@@ -132,7 +132,7 @@ static void overlap(struct rank *self)
 
 TEST(test_computing_is_not_waiting) { RUN_JOB(overlap, .ranks = 2); }
 
-static void found_late(struct rank *self)
+static void create_late(struct rank *self)
 {
     struct transcript *transcript = self->shared;
     int everyone[] = {0, 1, 2, 3};
@@ -156,7 +156,26 @@ static void found_late(struct rank *self)
     }
 }
 
-TEST(test_making_a_team) { RUN_JOB(found_late, .layout = "2x2"); }
+TEST(test_making_a_team) { RUN_JOB(create_late, .layout = "2x2"); }
+
+/* Rank 0 is stopped for longer than the timeout, while it waits for the set-up messages of rank 1.
+ */
+static void be_suspended(struct rank *self)
+{
+    strata_team_options options = {.size = sizeof options, .settings = SETTINGS("TIMEOUT=1.2s")};
+    strata_team *team;
+    rank_barrier(self);
+    if (self->rank == 1) {
+        sleep_for(0.1);
+        CHECK(kill(rank_pid(0), SIGSTOP) == 0);
+        sleep_for(1.3);
+        CHECK(kill(rank_pid(0), SIGCONT) == 0);
+        sleep_for(0.1);
+    }
+    CHECK_OK(strata_team_create(self->world, (int[]){0, 1}, 2, 0, &options, &team));
+}
+
+TEST(test_suspended_is_not_waiting) { RUN_JOB(be_suspended, .ranks = 2); }
 
 /* For longer than a dead rank takes to be noticed. */
 static void stop_and_go(struct rank *self)
@@ -183,4 +202,5 @@ TEST_MAIN(cmocka_unit_test(test_stragglers_on_a_node),
           cmocka_unit_test(test_a_long_list_is_cut_short),
           cmocka_unit_test(test_many_nodes_give_few_lines), cmocka_unit_test(test_timeouts),
           cmocka_unit_test(test_computing_is_not_waiting), cmocka_unit_test(test_making_a_team),
+          cmocka_unit_test(test_suspended_is_not_waiting),
           cmocka_unit_test(test_stopped_is_not_dead))

@@ -3,7 +3,8 @@
 #include "bench/footprint.h"
 #include "fault.h"
 #include "hosts.h"
-#include "ml/watch/state.h"
+#include "ml/team/team.h"
+#include "ml/watchdog/state.h"
 #include "support/unit.h"
 
 #include <errno.h>
@@ -57,37 +58,18 @@ static int check_doors(const char *folder)
     return doors;
 }
 
-static _Atomic int *descriptors_checked;
-
-static void check_descriptors(void *context)
-{
-    (void)context;
-    if (descriptors_checked)
-        *descriptors_checked += check_doors("fd");
-}
-
-/* A team's memory has a descriptor only while its maker waits for the other members. */
 static void keep_others_out(struct rank *self)
 {
-    _Atomic int *checked = self->shared;
-    self->host.progress = check_descriptors;
-    CHECK_OK(start_rank(self));
-    descriptors_checked = self->rank == 0 ? checked : NULL;
-    while (self->rank == 1 && *checked == 0)
-        sleep_for(0.001);
-    strata_team *team = team_without(self, -1);
-    descriptors_checked = NULL;
-    CHECK_EQUAL(check_doors("fd"), 0);
+    CHECK_EQUAL(check_doors("fd"), 1);
     CHECK(check_doors("map_files") >= 2);
-    CHECK_OK(sum_ranks(team, 1000));
-    CHECK_OK(strata_finalize(self->world));
+    CHECK_OK(sum_ranks(self->world, 1000));
 }
 
 TEST(test_other_users_cannot_map_a_team)
 {
     if (!has_other_users())
         skip();
-    RUN_JOB(keep_others_out, .ranks = 2, .manual = true);
+    RUN_JOB(keep_others_out, .ranks = 2);
 }
 
 /* ---- Stray bytes ---- */
@@ -166,34 +148,70 @@ TEST(test_a_silent_caller_leaves_no_socket)
     RUN_JOB(hear_silence, .layout = "1+1", .manual = true);
 }
 
-/* Rank 0 sends itself notices of failure, and then waits long enough to read them. */
-static void hear_notices(struct rank *self)
+/* Rank 0 sends itself reports of failure, and then waits long enough to read them. */
+static void hear_reports(struct rank *self)
 {
     strata_team *team = dup_with(self->world, NULL);
-    struct lifeline *line = &team->world->watch->line;
-    struct message message = {.kind = TELL_FAILURE, .team = team->id};
-    size_t bytes = offsetof(struct message, notice) + sizeof message.notice;
-    notice_write(&message.notice, STRATA_ERR_TIMEOUT, 1, "a rumour");
+    struct oob *oob = &team->world->watchdog->oob;
+    struct datagram datagram = {.kind = DATAGRAM_REPORT, .team = team->exec.id};
+    size_t bytes = datagram_bytes(&datagram);
+    report_write(&datagram.report, STRATA_ERR_TIMEOUT, 1, "a rumour");
     if (self->rank == 0) {
-        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes - 1, 0);
-        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes + 1, 0);
-        line->addresses[0].secret++;
-        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes, 0);
-        line->addresses[0].secret--;
+        struct oob forger = *oob;
+        struct oob_address guess = oob->addresses[0];
+        guess.secret++;
+        forger.addresses = &guess;
+        oob_send(oob, 0, OOB_ANSWERS, &datagram.header, bytes - 1, 0);
+        oob_send(oob, 0, OOB_ANSWERS, &datagram.header, bytes + 1, 0);
+        oob_send(&forger, 0, OOB_ANSWERS, &datagram.header, bytes, 0);
     } else {
         sleep_for(0.2);
     }
     CHECK_OK(sum_ranks(team, 1));
     if (self->rank == 0) {
-        lifeline_send(line, 0, PORT_NEWS, &message.header, bytes, 0);
+        oob_send(oob, 0, OOB_ANSWERS, &datagram.header, bytes, 0);
         CHECK_STATUS(strata_barrier(team), STRATA_ERR_TIMEOUT);
         CHECK_ERROR_SAYS("a rumour");
     }
 }
 
-TEST(test_a_notice_needs_the_secret_and_its_length) { RUN_JOB(hear_notices, .layout = "1+1"); }
+TEST(test_a_report_needs_the_secret_and_its_length) { RUN_JOB(hear_reports, .layout = "1+1"); }
+
+/* ---- A range of ports ---- */
+
+static void listen_in_range(struct rank *self)
+{
+    int ports = 0;
+    CHECK_OK(sum_ranks(self->world, 10000));
+    for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++) {
+        union ip_address address;
+        int caller = call_on(descriptor);
+        if (caller < 0)
+            continue;
+        CHECK(getpeername(caller, &address.any, &(socklen_t){sizeof address}) == 0);
+        CHECK(ntohs(address.port) >= 20000 && ntohs(address.port) <= 20005);
+        close(caller);
+        ports++;
+    }
+    CHECK_EQUAL(ports, 4);
+}
+
+static void run_out_of_ports(struct rank *self)
+{
+    CHECK_STATUS(start_rank(self), STRATA_ERR_RESOURCE);
+    CHECK_ERROR_SAYS("STRATA_PORTS=20000-20004 has no ");
+}
+
+/* Two numbers for each rank are enough, even straight after another job. */
+TEST(test_a_range_of_ports)
+{
+    for (int job = 0; job < 3; job++)
+        RUN_JOB(listen_in_range, .layout = "2+1", .settings = SETTINGS("PORTS=20000-20005"));
+    RUN_JOB(run_out_of_ports, .layout = "2+1", .manual = true,
+            .settings = SETTINGS("PORTS=20000-20004"));
+}
 
 TEST_MAIN_ON_HOSTS(0, cmocka_unit_test(test_other_users_cannot_map_a_team),
-                   cmocka_unit_test(test_a_notice_needs_the_secret_and_its_length),
-                   cmocka_unit_test(test_stray_bytes),
+                   cmocka_unit_test(test_a_report_needs_the_secret_and_its_length),
+                   cmocka_unit_test(test_a_range_of_ports), cmocka_unit_test(test_stray_bytes),
                    cmocka_unit_test(test_a_silent_caller_leaves_no_socket))

@@ -24,9 +24,8 @@ static void plan_small_allreduce(struct topology *topology, struct plan *plan)
     struct shape shape = shape_of(FAMILY_ALLREDUCE, 8, 8, 0);
     struct selection selection;
     struct fragment fragment = {0};
-    size_t credit = 0;
     assert_int_equal(selection_make(topology, &shape, &selection), STRATA_OK);
-    assert_true(selection_next(&selection, &fragment, &credit));
+    assert_true(selection_next(&selection, &fragment));
     assert_int_equal(selection_plan(&selection, &fragment, 0, plan), STRATA_OK);
 }
 

@@ -125,7 +125,6 @@ static const struct mutant mutants[] = {
     MUTANT(drop_await, "2x2x2", CALL(ALLREDUCE, KNOMIAL, 3), "data race"),
     MUTANT(drop_await, "3x2x2", CALL(BARRIER, KNOMIAL, 0), "can leave the barrier"),
     MUTANT(drop_send, "5x1", CALL(BARRIER, KNOMIAL, 0)),
-    MUTANT(drop_send, "4x1", CALL(BROADCAST, KNOMIAL, 3, .acknowledged = true)),
     MUTANT(drop_receive, "3x2", CALL(SCATTER, KNOMIAL, 3)),
     MUTANT(drop_wait, "4x1", CALL(ALLREDUCE, KNOMIAL, 3), "transfer"),
     MUTANT(publish_early, "2x3", CALL(ALLGATHER, KNOMIAL, 3), "data race"),

@@ -88,7 +88,6 @@ static struct scenario pick_scenario(struct dice *dice, struct cluster *cluster)
     scenario.ordered = dice_one_in(dice, 3);
     scenario.in_place = dice_one_in(dice, 2);
     scenario.uneven = dice_one_in(dice, 2);
-    scenario.acknowledged = dice_one_in(dice, 4);
     scenario.typed = dice_one_in(dice, 3);
     scenario.seed = dice_word(dice);
     scenario_make_legal(&scenario);

@@ -260,7 +260,6 @@ strata_status scenario_run(struct cluster *cluster, const struct scenario *scena
         &(struct sim_call){.topology = &cluster->topology,
                            .shapes = shapes,
                            .by_rank = scenario->uneven || scenario->in_place,
-                           .unacknowledged = scenario->acknowledged ? SIZE_MAX / 2 : 0,
                            .model = model,
                            .counts_awaited = scenario->counts_awaited,
                            .tamper = scenario->typed ? stage_plan : scenario->tamper,
@@ -277,14 +276,13 @@ const char *scenario_text(const struct cluster *cluster, const struct scenario *
     static char text[3 * SCENARIO_TEXT_BYTES];
     char algorithm[ALGORITHM_TEXT_BYTES];
     snprintf(text, sizeof text,
-             "%s by %s of %zu x %zu bytes, root %d%s%s%s%s%s%s%s, on %s%s%s, switches of %d, "
+             "%s by %s of %zu x %zu bytes, root %d%s%s%s%s%s%s, on %s%s%s, switches of %d, "
              "seed %llu [%s]",
              family_name(scenario->family), algorithm_format(scenario->forced, algorithm),
              scenario->count, element_of(scenario), scenario->root,
              scenario->exclusive ? ", exclusive" : "", scenario->averages ? ", average" : "",
              scenario->ordered ? ", ordered" : "", scenario->in_place ? ", in place" : "",
-             scenario->uneven ? ", uneven" : "", scenario->typed ? ", typed" : "",
-             scenario->acknowledged ? ", acknowledged" : "", cluster->layout,
+             scenario->uneven ? ", uneven" : "", scenario->typed ? ", typed" : "", cluster->layout,
              orders[cluster->order], cluster->odd_binding ? " oddly bound" : "",
              cluster->switch_size, (unsigned long long)cluster->seed, cluster->settings);
     return text;

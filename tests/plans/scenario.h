@@ -41,8 +41,7 @@ struct scenario {
     size_t element; /* 0 is 8 */
     int root;
     bool exclusive, averages, ordered, in_place, uneven;
-    bool acknowledged; /* the credit runs out at the first fragment */
-    bool typed;        /* some ranks' buffers have datatypes */
+    bool typed; /* some ranks' buffers have datatypes */
     bool counts_awaited;
     uint64_t seed; /* for a v-form's blocks, and for which buffers are typed */
     void (*tamper)(struct plan *plan, int rank, int fragment, void *context);

@@ -26,7 +26,6 @@ static void prove_variant(struct cluster *cluster, enum family family,
                                 .ordered = dice_one_in(&dice, 4),
                                 .in_place = dice_one_in(&dice, 2),
                                 .uneven = dice_one_in(&dice, 4),
-                                .acknowledged = dice_one_in(&dice, 4),
                                 .typed = dice_one_in(&dice, 3),
                                 .seed = turn};
     scenario_make_legal(&scenario);

@@ -87,7 +87,7 @@ const char *sbgp_tree_check(const struct sbgp_tree *tree, const struct sbgp_job 
     for (int index = 0; index < tree->group_count; index++) {
         REQUIRE((tree->groups[index].parent < 0) == (index == tree->top),
                 "only the top has no parent");
-        REQUIRE(tree->groups[index].level, "a subgroup names its level");
+        REQUIRE(*tree->groups[index].level, "a subgroup names its level");
         const char *broken =
             index < tree->ranks ? check_leaf(tree, index) : check_group(tree, index);
         REQUIRE(!broken, broken);

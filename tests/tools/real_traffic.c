@@ -3,7 +3,7 @@
  *     COLLECTIVE BYTES ROOT MESSAGES SENT_BYTES
  *
  * It counts at the door of the transport, and checks the executor's own count against that. */
-#include "ml/team.h"
+#include "ml/team/team.h"
 #include "support/check.h"
 
 #include <stdlib.h>
@@ -25,26 +25,28 @@ void __wrap_ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfe
 static void count_call(strata_team *world, strata_collective collective, size_t bytes)
 {
     const struct family_traits *traits = &family_traits[family_of(collective)];
-    size_t ranks = (size_t)world->size;
-    int root = world->size * 2 / 3;
+    size_t ranks = (size_t)strata_team_size(world);
+    int root = strata_team_size(world) * 2 / 3;
     void *in = check_calloc(traits->in_blocks ? ranks : 1, bytes);
     void *out = check_calloc(traits->out_blocks ? ranks : 1, bytes);
 
-    /* A barrier restores the network credit, which strata-sim takes to be whole. */
-    CHECK_OK(strata_barrier(world));
-    uint64_t before[COUNTERS] = {world->executor.messages_sent, world->executor.bytes_sent};
+    /* A new team owes no acknowledgements, which strata-sim leaves out. */
+    strata_team *team;
+    CHECK_OK(strata_team_dup(world, NULL, &team));
+    uint64_t before[COUNTERS] = {team->exec.messages_sent, team->exec.bytes_sent};
     at_transport[MESSAGES] = at_transport[BYTES] = 0;
     CHECK_OK(
-        strata_run(world, &STRATA_CALL(collective, .in = in, .out = out, .count = bytes / 8,
-                                       .type = STRATA_FLOAT64, .op = STRATA_SUM, .root = root)));
+        strata_run(team, &STRATA_CALL(collective, .in = in, .out = out, .count = bytes / 8,
+                                      .type = STRATA_FLOAT64, .op = STRATA_SUM, .root = root)));
     uint64_t sent[COUNTERS] = {at_transport[MESSAGES], at_transport[BYTES]};
-    CHECK_EQUAL(world->executor.messages_sent - before[MESSAGES], sent[MESSAGES]);
-    CHECK_EQUAL(world->executor.bytes_sent - before[BYTES], sent[BYTES]);
+    CHECK_EQUAL(team->exec.messages_sent - before[MESSAGES], sent[MESSAGES]);
+    CHECK_EQUAL(team->exec.bytes_sent - before[BYTES], sent[BYTES]);
 
     CHECK_OK(strata_allreduce(world, sent, sent, COUNTERS, STRATA_UINT64, STRATA_SUM));
-    if (world->rank == 0)
+    if (strata_team_rank(world) == 0)
         printf("%s %zu %d %llu %llu\n", strata_collective_name(collective), bytes, root,
                (unsigned long long)sent[MESSAGES], (unsigned long long)sent[BYTES]);
+    CHECK_OK(strata_team_free(team));
     free(in);
     free(out);
 }
@@ -57,7 +59,7 @@ int main(int argc, char **argv)
         STRATA_GATHER,    STRATA_SCATTER, STRATA_ALLGATHER, STRATA_ALLTOALL, STRATA_REDUCE_SCATTER};
     strata_team *world;
     CHECK_OK(strata_init(NULL, &world));
-    check_as_rank(world->rank, NULL);
+    check_as_rank(strata_team_rank(world), NULL);
     count_call(world, STRATA_BARRIER, 8);
     for (int i = 1; i < argc; i++) {
         size_t bytes = 0;

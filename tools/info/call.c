@@ -14,14 +14,13 @@ static uint64_t count_fragments(const struct selection *selection, struct fragme
 {
     /* A call may have billions of fragments, so the middle of each window is stepped over. */
     uint64_t count = 0;
-    size_t credit = 0;
     for (bool more = fragment.count > 0; more; count++) {
         if (fragment.bytes && fragment.offset + 2 * fragment.bytes < selection->shape.bytes) {
             size_t skipped = (selection->shape.bytes - fragment.offset) / fragment.bytes - 2;
             fragment.offset += skipped * fragment.bytes;
             count += skipped;
         }
-        more = selection_next(selection, &fragment, &credit);
+        more = selection_next(selection, &fragment);
     }
     return count;
 }
@@ -30,14 +29,13 @@ strata_status explain_call(const struct subject *subject, const struct query *qu
                            struct explanation *call)
 {
     struct shape shape;
-    size_t credit = 0;
     *call = (struct explanation){.query = query, .rank = (int)rank};
     if (rank >= (size_t)subject->topology->ranks)
         return FAIL(STRATA_ERR_ARGUMENT, "rank %zu is not among the %d ranks", rank,
                     subject->topology->ranks);
     TRY(query_shape(query, subject->topology, &shape));
     TRY(selection_make(subject->topology, &shape, &call->selection));
-    if (!selection_next(&call->selection, &call->first, &credit))
+    if (!selection_next(&call->selection, &call->first))
         return STRATA_OK;
     call->fragments = count_fragments(&call->selection, call->first);
     return selection_plan(&call->selection, &call->first, call->rank, &call->plan);

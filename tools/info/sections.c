@@ -2,7 +2,7 @@
 
 #include "common/tool.h"
 #include "hierarchy.h"
-#include "ml/team.h"
+#include "ml/team/team.h"
 #include "op/component.h"
 
 #include <string.h>
@@ -113,8 +113,8 @@ void describe_network(const struct subject *subject, struct json *json)
 {
     char line[2 * STATUS_MESSAGE_BYTES];
     struct ofi_description network = {.reason = "a job on one node loads no libfabric"};
-    if (subject->world && subject->world->world->endpoint)
-        network = *ofi_describe(subject->world->world->endpoint);
+    if (subject->world && subject->world->exec.context->endpoint)
+        network = *ofi_describe(subject->world->exec.context->endpoint);
     else if (subject->machine->nodes > 1)
         network = preview(subject->settings, line, sizeof line);
     if (json) {
@@ -205,32 +205,35 @@ static size_t table_bytes(const struct sbgp_tree *tree)
 {
     size_t numbers = 5 * (size_t)tree->ranks + (size_t)tree->group_count + (size_t)tree->nodes +
                      (size_t)tree->largest_node;
-    return sizeof(strata_team) + numbers * sizeof(int) +
+    return sizeof(strata_team) + sizeof(struct group) + numbers * sizeof(int) +
            (size_t)tree->group_count * sizeof *tree->groups;
 }
 
 void describe_memory(const struct subject *subject, struct json *json)
 {
-    struct sm_ring ring;
-    int mates = subject->machine->largest_node;
-    size_t node = sm_ring_measure(&ring, &subject->topology->settings, mates, 0);
+    const struct team_settings *settings = &subject->topology->settings;
+    size_t locals = (size_t)subject->machine->largest_node;
+    size_t row = sm_row_bytes(settings);
+    size_t buffers = sm_pool_usual_bytes(subject->topology->job->caches.l2);
+    size_t most = (size_t)(settings->banks * settings->buffers_per_bank) * settings->buffer_size;
+    size_t shared = row + (locals > 1 ? max_size(buffers, most) : 0);
     size_t tables = table_bytes(&subject->topology->tree);
     if (json) {
         json_object(json, "memory");
-        json_count(json, "small_shared_bytes", ring.control_stride);
-        json_count(json, "shared_bytes", node / (size_t)mates);
-        json_count(json, "node_shared_bytes", node);
+        json_count(json, "small_shared_bytes", row);
+        json_count(json, "shared_bytes", shared);
+        json_count(json, "node_shared_bytes", shared * locals);
         json_count(json, "table_bytes", tables);
         json_end(json);
         return;
     }
     printf("\nMemory for a team of all the ranks\n"
            "  %10s  shared, for a rank, while the team has moved only small data\n"
-           "  %10s  shared, for a rank, at most\n"
-           "  %10s  shared, for the largest node, at most\n"
+           "  %10s  shared, for a rank, with the buffers that all its teams use\n"
+           "  %10s  shared, for the largest node, with those buffers\n"
            "  %10s  private tables, for a rank; plans and scratch come with the calls\n",
-           bytes_text(ring.control_stride).text, bytes_text(node / (size_t)mates).text,
-           bytes_text(node).text, bytes_text(tables).text);
+           bytes_text(row).text, bytes_text(shared).text, bytes_text(shared * locals).text,
+           bytes_text(tables).text);
 }
 
 /* ---- Settings ---- */

@@ -2,7 +2,7 @@
 
 #include "common/format.h"
 #include "common/tool.h"
-#include "ml/team.h"
+#include "ml/team/team.h"
 #include "sbgp/layout.h"
 #include "sbgp/machine.h"
 #include "sbgp/placement.h"
@@ -31,10 +31,10 @@ static void join(const struct query *query, struct subject *subject)
     options.settings = query->settings;
     check(strata_init(&options, &subject->world));
     strata_team *team = subject->world;
-    subject->settings = &team->world->settings;
-    subject->topology = &team->topology;
-    subject->crowded = allocate((size_t)team->size, sizeof(bool));
-    bool crowded = sbgp_crowded(&team->world->job, team->rank);
+    subject->settings = &team->exec.context->settings;
+    subject->topology = &team->exec.group->topology;
+    subject->crowded = allocate((size_t)strata_team_size(team), sizeof(bool));
+    bool crowded = sbgp_crowded(&team->exec.context->job, strata_team_rank(team));
     check(strata_gather(team, &crowded, subject->crowded, 1, STRATA_BOOL, 0));
 }
 
@@ -74,7 +74,7 @@ bool subject_open(const struct query *query, struct subject *subject)
     else
         make_up(*query, subject);
     subject->machine = true_tree(subject->topology);
-    return !subject->world || subject->world->rank == 0;
+    return !subject->world || strata_team_rank(subject->world) == 0;
 }
 
 const char *subject_node_name(const struct subject *subject, int rank)

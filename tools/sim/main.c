@@ -16,10 +16,9 @@ static strata_status work_of(struct topology *topology, const struct shape *shap
     struct selection selection;
     struct fragment fragment = {0};
     struct plan plan;
-    size_t credit = 0;
     *work = 0;
     TRY(selection_make(topology, shape, &selection));
-    if (!selection_next(&selection, &fragment, &credit))
+    if (!selection_next(&selection, &fragment))
         return STRATA_OK;
     TRY(selection_plan(&selection, &fragment, topology->ranks - 1, &plan));
     const struct family_traits *traits = &family_traits[shape->family];
@@ -29,7 +28,7 @@ static strata_status work_of(struct topology *topology, const struct shape *shap
     plan_free(&plan);
     do
         *work += each * topology->ranks;
-    while (*work <= most_work && selection_next(&selection, &fragment, &credit));
+    while (*work <= most_work && selection_next(&selection, &fragment));
     return STRATA_OK;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/status.h"
 #include "ml/plan/selection.h"
-#include "ml/team.h"
+#include "ml/team/team.h"
 
 enum { SMALLEST_FRAGMENT = 4 << 10, MOST_FRAGMENTS = 256 };
 
@@ -26,7 +26,7 @@ static uint64_t hash_plan(uint64_t hash, const struct plan *plan)
 static strata_status hash_own_plan(const struct candidates *candidates, struct candidate candidate,
                                    uint64_t *hash)
 {
-    const struct topology *real = &candidates->world->topology;
+    const struct topology *real = &candidates->world->exec.group->topology;
     struct topology topology = {.job = real->job,
                                 .members = real->members,
                                 .ranks = real->ranks,
@@ -42,9 +42,8 @@ static strata_status hash_own_plan(const struct candidates *candidates, struct c
     struct selection selection;
     struct fragment fragment = {0};
     struct plan plan = {0};
-    size_t unacknowledged = 0;
     strata_status status = selection_make(&topology, &shape, &selection);
-    if (status == STRATA_OK && selection_next(&selection, &fragment, &unacknowledged))
+    if (status == STRATA_OK && selection_next(&selection, &fragment))
         status = selection_plan(&selection, &fragment, rank, &plan);
     *hash = hash_plan(hash_word((uint64_t)rank, fragment.bytes), &plan);
     plan_free(&plan);

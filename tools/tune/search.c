@@ -5,7 +5,7 @@
 #include "bench/measure.h"
 #include "candidate.h"
 #include "ml/plan/shape.h"
-#include "ml/team.h"
+#include "ml/team/team.h"
 
 #include <math.h>
 #include <string.h>
@@ -218,9 +218,10 @@ strata_status search(strata_team *world, const struct search_request *request,
                      struct search_result *result)
 {
     struct band bands[FAMILIES * SEARCH_MOST_BANDS];
-    *result = (struct search_result){.bands = list_bands(request, strata_team_size(world), bands),
-                                     .nodes = strata_team_nodes(world),
-                                     .ranks_per_node = world->topology.tree.largest_node};
+    *result =
+        (struct search_result){.bands = list_bands(request, strata_team_size(world), bands),
+                               .nodes = strata_team_nodes(world),
+                               .ranks_per_node = world->exec.group->topology.tree.largest_node};
     struct searcher searcher = {.world = world, .request = request, .start = seconds_now()};
     for (int i = 0; i < result->bands; i++) {
         TRY(tune_band(&searcher, &bands[i], result->bands - i));

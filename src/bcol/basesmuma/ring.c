@@ -3,80 +3,99 @@
 #include "base/status.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* Numbers start just below their wrap, so that every run crosses it. */
-static const uint64_t first_fragment = UINT64_MAX - 100;
+_Static_assert(sizeof(struct sm_area) <= CACHE_LINE, "the area's record starts the first row");
 
-static size_t lines_offset(void) { return SM_DONE_BYTES + SM_NOTE_BYTES; }
+/* What a rank that has closed the ring says it wrote, so that the last need not zero it all. */
+struct written {
+    size_t status_bytes;
+    int slots;
+};
 
-size_t sm_ring_measure(struct sm_ring *ring, const struct team_settings *settings, int mates,
-                       int me)
+static struct written *written_by(const struct sm_ring *ring, int local)
 {
-    int slots = settings->banks * settings->buffers_per_bank;
-    size_t shared_slots = mates > 1 ? (size_t)slots : 0;
-    *ring = (struct sm_ring){
-        .next = first_fragment,
-        .slots = slots,
-        .per_bank = settings->buffers_per_bank,
-        .mates = mates,
-        .me = me,
-        .buffer_bytes = settings->buffer_size,
-        .control_stride = sm_whole_pages(lines_offset() + shared_slots * SM_LINE_BYTES),
-        .buffer_stride = sm_whole_pages(shared_slots * settings->buffer_size),
-    };
-    return (size_t)mates * (ring->control_stride + ring->buffer_stride);
+    return (struct written *)(sm_row(ring, local) + CACHE_LINE);
 }
 
-strata_status sm_ring_open(struct sm_ring *ring)
+size_t sm_row_bytes(const struct team_settings *settings)
 {
-    size_t mates = (size_t)ring->mates;
-    ring->known_done = malloc(mates * sizeof *ring->known_done);
-    size_t marks = (size_t)(ring->slots / ring->per_bank) * mates;
-    ring->all_readers = malloc(marks * sizeof *ring->all_readers);
-    if (!ring->known_done || !ring->all_readers)
+    size_t slots = (size_t)settings->banks * (size_t)settings->buffers_per_bank;
+    return sm_whole_pages(SM_SLOTS_OFFSET + slots * SM_SLOT_BYTES);
+}
+
+static size_t area_bytes(const struct sm_ring *ring)
+{
+    return (size_t)ring->local_size * ring->row_bytes;
+}
+
+/* The arena has reserved the area's first page. */
+static strata_status reserve_own_row(const struct sm_ring *ring)
+{
+    size_t start = ring->local_rank == 0 ? sm_whole_pages(1) : 0;
+    size_t end = ring->row_bytes;
+    if (ring->area->recycled || start == end)
+        return STRATA_OK;
+    return sm_reserve(sm_row(ring, ring->local_rank) + start, end - start);
+}
+
+strata_status sm_ring_open(struct sm_ring *ring, struct sm_arena *arena,
+                           const struct team_settings *settings, struct sm_ring_name name)
+{
+    size_t locals = (size_t)name.local_size;
+    ring->slots = settings->banks * settings->buffers_per_bank;
+    ring->per_bank = settings->buffers_per_bank;
+    ring->local_size = name.local_size;
+    ring->local_rank = name.local_rank;
+    ring->row_bytes = sm_row_bytes(settings);
+    ring->own_row = (size_t)name.local_rank * ring->row_bytes;
+    ring->known_done = calloc((1 + (size_t)settings->banks) * locals, sizeof *ring->known_done);
+    if (!ring->known_done)
         return FAIL_NO_MEMORY("a team's banks");
-    TRY(sm_reserve(sm_control(ring, ring->me), ring->control_stride));
-    ring->lines = sm_control(ring, 0) + lines_offset();
-    ring->buffers = sm_control(ring, ring->mates);
-    ring->done = (_Atomic uint64_t *)sm_control(ring, ring->me);
-    atomic_store_explicit(ring->done, first_fragment, memory_order_relaxed);
-    for (size_t mate = 0; mate < mates; mate++)
-        ring->known_done[mate] = first_fragment;
-    for (size_t mark = 0; mark < marks; mark++)
-        ring->all_readers[mark] = first_fragment;
+    ring->all_readers = ring->known_done + locals;
+
+    TRY(sm_area_join(arena, name.key, area_bytes(ring), name.late_joiners ? name.local_size : 0,
+                     &ring->area));
+    ring->first_slot = sm_row(ring, 0) + SM_SLOTS_OFFSET;
+    TRY(reserve_own_row(ring));
+    ring->done = (_Atomic uint64_t *)(sm_row(ring, ring->local_rank) + SM_DONE_OFFSET);
     return STRATA_OK;
 }
 
-void sm_ring_close(struct sm_ring *ring)
+static void zero_row(const struct sm_ring *ring, int local)
+{
+    struct written *written = written_by(ring, local);
+    char *row = sm_row(ring, local);
+    atomic_store_explicit((_Atomic uint64_t *)(row + SM_DONE_OFFSET), 0, memory_order_release);
+    memset(row + SM_STATUS_OFFSET, 0, written->status_bytes);
+    for (size_t slot = 0; slot < (size_t)written->slots; slot++)
+        sm_publish(row + SM_SLOTS_OFFSET + slot * SM_SLOT_BYTES, 0, 0);
+    *written = (struct written){0};
+}
+
+void sm_ring_close(struct sm_ring *ring, struct sm_arena *arena, size_t status_used)
 {
     free(ring->known_done);
-    free(ring->all_readers);
-    sm_segment_close(&ring->segment);
-}
-
-strata_status sm_ring_reserve_buffers(struct sm_ring *ring)
-{
-    if (!ring->buffers_reserved)
-        TRY(sm_reserve(ring->buffers + (size_t)ring->me * ring->buffer_stride,
-                       ring->buffer_stride));
-    ring->buffers_reserved = true;
-    return STRATA_OK;
-}
-
-static bool has_finished(struct sm_ring *ring, int mate, uint64_t fragments)
-{
-    if (sm_is_before(ring->known_done[mate], fragments))
-        ring->known_done[mate] = sm_finished(ring, mate);
-    return !sm_is_before(ring->known_done[mate], fragments);
+    /* A row that could not be reserved must not be touched, so its area is never recycled. */
+    if (!ring->done)
+        return;
+    int slots = (int)min_size(ring->next, (size_t)ring->slots);
+    *written_by(ring, ring->local_rank) = (struct written){status_used, slots};
+    if (!sm_area_leave(arena, ring->area))
+        return;
+    for (int local = 0; local < ring->local_size; local++)
+        zero_row(ring, local);
+    sm_area_recycle(arena, ring->area, area_bytes(ring));
 }
 
 bool sm_claim_bank(struct sm_ring *ring)
 {
-    sm_pass_slots(ring, ring->bank_room);
-    uint64_t *readers = ring->all_readers + (size_t)(ring->slot / ring->per_bank * ring->mates);
-    for (int mate = 0; mate < ring->mates; mate++) {
-        if (!has_finished(ring, mate, readers[mate])) {
-            ring->awaited = mate;
+    sm_take_slots(ring, ring->bank_room);
+    size_t bank = (size_t)(ring->slot / ring->per_bank);
+    uint64_t *readers = ring->all_readers + bank * (size_t)ring->local_size;
+    for (int local = 0; local < ring->local_size; local++) {
+        if (!sm_has_finished(ring, local, readers[local])) {
+            ring->awaited = local;
             return false;
         }
     }

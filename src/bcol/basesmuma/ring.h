@@ -1,83 +1,95 @@
-/* A team's banks of slots on one node, and every atomic that guards them.
+/* A team's ring of slots on one node, and every atomic that guards it.
  *
- * The team's ranks on a node are mates. Fragments are numbered alike on all ranks, and fragment n
- * uses slot n modulo the ring's size, of every mate. Only its owner writes a slot. A large
- * fragment takes several numbers and their slots, which lie end to end; if the bank has too few
- * left, those are skipped.
+ * The team's ranks on the node are its local ranks, numbered from 0. Fragments are numbered alike
+ * on all ranks, and fragment n uses slot n modulo the ring's size, of every local rank. Only its
+ * owner writes a slot. A large fragment takes several numbers, as it counts for several buffers; if
+ * the bank has too few left, those are skipped.
  *
  * A slot has a flag. The owner writes data, then stores the fragment's stamp and a stage in the
  * flag, with release. A reader that loads, with acquire, that stamp and that stage or a later one
  * may read the data. The stamp holds the team's signature of all calls so far, so ranks that
  * disagree about a call never take each other's data. Flags are never reset.
  *
- * When a mate has finished a fragment it stores the number after it in `done`, with release. Before
- * an owner writes to a bank again, it waits until all who read that bank last time are past it. It
- * seldom has to look: a mate whose flag it has seen in this call has finished all earlier calls.
+ * Small data lies in the slot itself. Larger data lies in a buffer from its owner's pool (pool.h),
+ * and the word after the flag says where.
  *
- *     segment:  control of mate 0, 1, ...   then   buffers of mate 0, 1, ...
- *     control:  done | notes | a line for each slot: flag, small data
+ * When a rank has finished a fragment it stores the number after it in `done`, with release. Before
+ * an owner writes to a bank again, it waits until all who read that bank last time are past it. It
+ * seldom has to look: a rank whose flag it has seen in this call has finished all earlier calls.
+ *
+ * All zeros is the state of a rank that has not started, so one may run ahead of those that have
+ * yet to hear of the team.
+ *
+ *     area:  row of local rank 0, 1, ...
+ *     row:   done | status block | slot 0, 1, ...
+ *     slot:  flag | where the buffer is | small data
  */
 #ifndef BCOL_BASESMUMA_RING_H
 #define BCOL_BASESMUMA_RING_H
 
 #include "base/settings.h"
-#include "base/util.h"
-#include "bcol/basesmuma/segment.h"
+#include "bcol/basesmuma/arena.h"
 #include "bcol/plan.h"
 
-#include <stdatomic.h>
-
 enum {
-    /* Two cache lines, because CPUs fetch them in pairs. */
-    SM_DONE_BYTES = 2 * CACHE_LINE,
-    /* For what the layer above wants a mate to be able to read at any time. */
-    SM_NOTE_BYTES = 8192 - SM_DONE_BYTES,
-    SM_LINE_BYTES = 1024,
+    /* `done` has two cache lines to itself, because CPUs fetch them in pairs. Two more come before
+     * it, where the first row has the area's own record. */
+    SM_DONE_OFFSET = 2 * CACHE_LINE,
+    SM_STATUS_OFFSET = 4 * CACHE_LINE,
+    SM_SLOTS_OFFSET = 8192,
+    /* For what the layer above wants local peers to be able to read at any time. */
+    SM_STATUS_BYTES = SM_SLOTS_OFFSET - SM_STATUS_OFFSET,
+    SM_SLOT_BYTES = 512,
     /* Data this small shares the flag's cache line, and arrives in the same transfer. Larger data
      * keeps off it, so that a polling reader does not take the line from the writer. */
     SM_INLINE_OFFSET = 16,
     SM_INLINE_BYTES = CACHE_LINE - SM_INLINE_OFFSET,
-    /* Larger data than this goes in the buffers, which take no memory until it comes. */
-    SM_SMALL_BYTES = SM_LINE_BYTES - CACHE_LINE
+    /* Larger data than this goes in a buffer. */
+    SM_SMALL_BYTES = SM_SLOT_BYTES - CACHE_LINE
 };
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "flags must work across processes");
 
 struct sm_ring {
-    uint64_t next;        /* the number of the next fragment */
-    int slot;             /* its slot */
-    int bank_room;        /* the slots left in the bank being written; 0 until a bank is claimed */
-    uint64_t *readers;    /* for that bank, by mate: what `done` must reach before it is reused */
-    uint64_t *known_done; /* by mate */
+    uint64_t next;     /* the number of the next fragment */
+    int slot;          /* its slot */
+    int bank_room;     /* the slots left in the bank being written; 0 until a bank is claimed */
+    uint64_t *readers; /* for that bank, by local rank: what `done` must reach before its reuse */
+    uint64_t *known_done; /* by local rank */
     _Atomic uint64_t *done;
-    char *lines, *buffers; /* of mate 0 */
-    size_t control_stride, buffer_stride, buffer_bytes;
+    char *first_slot; /* of local rank 0 */
+    size_t row_bytes, own_row;
     int slots, per_bank;
-    int mates, me;
-    int awaited; /* the mate that last kept a bank from being claimed */
-    bool buffers_reserved;
-    uint64_t *all_readers; /* by bank, then mate */
-    struct sm_segment segment;
+    int local_size, local_rank;
+    int awaited;           /* the local rank that last kept a bank from being claimed */
+    uint64_t *all_readers; /* by bank, then local rank */
+    struct sm_area *area;
 };
 
-/* Lays out the ring, and returns the bytes that its segment needs. */
-size_t sm_ring_measure(struct sm_ring *ring, const struct team_settings *settings, int mates,
-                       int me);
+size_t sm_row_bytes(const struct team_settings *settings);
 
-/* Call once `segment` is mapped, and before any mate uses the ring. */
-strata_status sm_ring_open(struct sm_ring *ring);
-void sm_ring_close(struct sm_ring *ring);
+/* Who opens a ring, and how the others know it. */
+struct sm_ring_name {
+    uint64_t key;
+    int local_size, local_rank;
+    bool late_joiners; /* a rank may open it after all who had it have closed it */
+};
 
-strata_status sm_ring_reserve_buffers(struct sm_ring *ring);
+/* Start the ring zeroed. sm_ring_close is due even after a failure. */
+strata_status sm_ring_open(struct sm_ring *ring, struct sm_arena *arena,
+                           const struct team_settings *settings, struct sm_ring_name name);
 
-static inline char *sm_control(const struct sm_ring *ring, int mate)
+/* `status_used` is how much of its status block, from the start, this rank may have written. */
+void sm_ring_close(struct sm_ring *ring, struct sm_arena *arena, size_t status_used);
+
+static inline char *sm_row(const struct sm_ring *ring, int local)
 {
-    return ring->segment.base + (size_t)mate * ring->control_stride;
+    return (char *)ring->area + (size_t)local * ring->row_bytes;
 }
 
-static inline void *sm_notes(const struct sm_ring *ring, int mate)
+static inline void *sm_status_block(const struct sm_ring *ring, int local)
 {
-    return sm_control(ring, mate) + SM_DONE_BYTES;
+    return sm_row(ring, local) + SM_STATUS_OFFSET;
 }
 
 /* ---- Flags ---- */
@@ -87,47 +99,53 @@ static inline uint64_t sm_stamp(uint64_t signature, uint64_t fragment)
     return (signature & ~(uint64_t)UINT32_MAX) | (uint32_t)(fragment * (STAGE_LAST + 1));
 }
 
-static inline void sm_publish(char *line, uint64_t stamp, int stage)
+static inline void sm_publish(char *slot, uint64_t stamp, int stage)
 {
-    atomic_store_explicit((_Atomic uint64_t *)line, stamp + (uint64_t)stage, memory_order_release);
+    atomic_store_explicit((_Atomic uint64_t *)slot, stamp + (uint64_t)stage, memory_order_release);
 }
 
-static inline bool sm_published(const char *line, uint64_t stamp, int stage)
+static inline bool sm_published(const char *slot, uint64_t stamp, int stage)
 {
-    uint64_t flag = atomic_load_explicit((const _Atomic uint64_t *)line, memory_order_acquire);
+    uint64_t flag = atomic_load_explicit((const _Atomic uint64_t *)slot, memory_order_acquire);
     return flag - (stamp + (uint64_t)stage) <= (uint64_t)(STAGE_LAST - stage);
 }
+
+/* The offset in the arena of the slot's buffer. It is written and read as data is. */
+static inline uint64_t *sm_buffer_word(char *slot) { return (uint64_t *)slot + 1; }
 
 /* ---- Slots ---- */
 
 /* How many slots a fragment takes. */
-static inline int sm_width(const struct sm_ring *ring, size_t bytes)
+static inline int sm_width(const struct team_settings *settings, size_t bytes)
 {
-    return bytes <= ring->buffer_bytes ? 1 : (int)divide_up(bytes, ring->buffer_bytes);
+    return bytes <= settings->buffer_size ? 1 : (int)divide_up(bytes, settings->buffer_size);
 }
 
 bool sm_claim_bank(struct sm_ring *ring);
 
-/* Whether the mates let the next fragment start. */
+/* Whether the local peers let the next fragment start. */
 static inline bool sm_ready(struct sm_ring *ring, int width)
 {
     return ring->bank_room >= width || sm_claim_bank(ring);
 }
 
-static inline void sm_pass_slots(struct sm_ring *ring, int count)
+/* Local rank 0's slot for the next fragment. Another rank's is so many rows further on. */
+static inline char *sm_next_slot(const struct sm_ring *ring)
+{
+    return ring->first_slot + (size_t)ring->slot * SM_SLOT_BYTES;
+}
+
+static inline void sm_take_slots(struct sm_ring *ring, int count)
 {
     ring->next += (uint64_t)count;
     ring->bank_room -= count;
     ring->slot = ring->slot + count == ring->slots ? 0 : ring->slot + count;
 }
 
-/* Takes the next slots, for the given mates to read. */
-static inline void sm_take_slots(struct sm_ring *ring, int width, const int *readers,
-                                 int reader_count)
+/* Names a reader of the slots that were taken last. */
+static inline void sm_add_reader(struct sm_ring *ring, int local)
 {
-    sm_pass_slots(ring, width);
-    for (int i = 0; i < reader_count; i++)
-        ring->readers[readers[i]] = ring->next;
+    ring->readers[local] = ring->next;
 }
 
 /* Fragments finish in order. `end` is the number after the fragment's slots. */
@@ -136,16 +154,24 @@ static inline void sm_finish(struct sm_ring *ring, uint64_t end)
     atomic_store_explicit(ring->done, end, memory_order_release);
 }
 
-/* The number after the last fragment that a mate has finished. Any thread may ask. */
-static inline uint64_t sm_finished(const struct sm_ring *ring, int mate)
+static inline uint64_t sm_row_finished(const char *row)
 {
-    return atomic_load_explicit((_Atomic uint64_t *)sm_control(ring, mate), memory_order_acquire);
+    return atomic_load_explicit((const _Atomic uint64_t *)(row + SM_DONE_OFFSET),
+                                memory_order_acquire);
 }
 
-/* Compares numbers that may have wrapped. */
-static inline bool sm_is_before(uint64_t fragment, uint64_t other)
+/* The number after the last fragment that a local rank has finished. Any thread may ask. */
+static inline uint64_t sm_finished(const struct sm_ring *ring, int local)
 {
-    return (int64_t)(fragment - other) < 0;
+    return sm_row_finished(sm_row(ring, local));
+}
+
+/* Whether a local rank has finished all fragments before `end`. Only the team's driver may ask. */
+static inline bool sm_has_finished(struct sm_ring *ring, int local, uint64_t end)
+{
+    if (ring->known_done[local] < end)
+        ring->known_done[local] = sm_finished(ring, local);
+    return ring->known_done[local] >= end;
 }
 
 static inline void cpu_relax(void)

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -22,66 +21,46 @@ static strata_status fail_to(const char *action, size_t bytes)
                 divide_up(bytes, 1024), strerror(errno));
 }
 
-static strata_status map(struct sm_segment *segment, size_t bytes, int descriptor)
+strata_status sm_segment_create(struct sm_segment *segment)
 {
-    int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
-    if (base == MAP_FAILED)
-        return fail_to("map", bytes);
-    *segment = (struct sm_segment){base, bytes};
+    segment->descriptor = memfd_create("strata", MFD_CLOEXEC);
+    if (segment->descriptor < 0 || fchmod(segment->descriptor, S_IRUSR | S_IWUSR) != 0)
+        return FAIL(STRATA_ERR_RESOURCE, "cannot make the node's shared memory: %s",
+                    strerror(errno));
     return STRATA_OK;
 }
 
-static int resize(int descriptor, size_t bytes)
+void sm_segment_close(struct sm_segment *segment)
 {
+    if (segment->descriptor >= 0)
+        close(segment->descriptor);
+    *segment = SM_PRIVATE_SEGMENT;
+}
+
+strata_status sm_segment_grow(const struct sm_segment *segment, size_t bytes)
+{
+    if (segment->descriptor < 0)
+        return STRATA_OK;
     /* Past this limit, ftruncate raises SIGXFSZ. */
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
         errno = EFBIG;
-        return -1;
-    }
-    return (int)TEMP_FAILURE_RETRY(ftruncate(descriptor, (off_t)bytes));
+    else if (TEMP_FAILURE_RETRY(ftruncate(segment->descriptor, (off_t)bytes)) == 0)
+        return STRATA_OK;
+    return fail_to("make", bytes);
 }
 
-strata_status sm_segment_create(struct sm_segment *segment, size_t bytes, struct sm_handle *handle)
+strata_status sm_segment_map(const struct sm_segment *segment, size_t offset, size_t bytes,
+                             char **start)
 {
-    if (!handle)
-        return map(segment, bytes, -1);
-    *handle = (struct sm_handle){getpid(), memfd_create("strata", MFD_CLOEXEC)};
-    bool made = handle->descriptor >= 0 && fchmod(handle->descriptor, S_IRUSR | S_IWUSR) == 0 &&
-                resize(handle->descriptor, bytes) == 0;
-    strata_status status = made ? map(segment, bytes, handle->descriptor) : fail_to("make", bytes);
-    if (status != STRATA_OK)
-        sm_handle_close(handle);
-    return status;
-}
-
-strata_status sm_segment_attach(struct sm_segment *segment, size_t bytes, struct sm_handle handle)
-{
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle.pid, handle.descriptor);
-    int descriptor = (int)TEMP_FAILURE_RETRY(open(path, O_RDWR | O_CLOEXEC));
-    if (descriptor < 0)
-        return FAIL(STRATA_ERR_RESOURCE, "cannot open the node's shared memory at %s: %s", path,
-                    strerror(errno));
-    struct stat file;
-    strata_status status;
-    if (fstat(descriptor, &file) != 0)
-        status = fail_to("examine", bytes);
-    else if ((size_t)file.st_size != bytes)
-        status = FAIL(STRATA_ERR_RESOURCE, "the node's shared memory has %zu bytes, not %zu",
-                      (size_t)file.st_size, bytes);
-    else
-        status = map(segment, bytes, descriptor);
-    close(descriptor);
-    return status;
-}
-
-void sm_handle_close(struct sm_handle *handle)
-{
-    if (handle->descriptor >= 0)
-        close(handle->descriptor);
-    *handle = SM_NO_HANDLE;
+    bool shared = segment->descriptor >= 0;
+    void *mapped =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS,
+             segment->descriptor, shared ? (off_t)offset : 0);
+    if (mapped == MAP_FAILED)
+        return fail_to("map", bytes);
+    *start = mapped;
+    return STRATA_OK;
 }
 
 /* Before Linux 5.14: when the kernel itself writes the pages, a shortage is an error code. */
@@ -111,13 +90,6 @@ strata_status sm_reserve(void *start, size_t bytes)
     if (errno == EFAULT)
         errno = ENOMEM;
     return fail_to("reserve", bytes);
-}
-
-void sm_segment_close(struct sm_segment *segment)
-{
-    if (segment->base)
-        munmap(segment->base, segment->bytes);
-    *segment = (struct sm_segment){0};
 }
 
 size_t sm_whole_pages(size_t bytes) { return round_up(bytes, (size_t)sysconf(_SC_PAGESIZE)); }

@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* A sender waits for its receivers once in this many bytes, or in this many fragments. */
-enum { CREDIT_BYTES = 8 << 20, CREDIT_FRAGMENTS = 64 };
-
 struct window_load {
     size_t longest;
     size_t unfinished; /* blocks with bytes at the fragment's offset or later */
@@ -56,22 +53,7 @@ bool selection_synchronises(const struct selection *selection)
            selection_repeats(selection);
 }
 
-static void charge_credit(const struct selection *selection, struct fragment *fragment,
-                          size_t *unacknowledged)
-{
-    fragment->acknowledged = false;
-    if (selection->tree->nodes == 1)
-        return;
-    size_t bytes = max_size(fragment->bytes,
-                            selection->packed_room ? fragment->bytes * (size_t)fragment->count : 0);
-    *unacknowledged += max_size(bytes, CREDIT_BYTES / CREDIT_FRAGMENTS);
-    fragment->acknowledged = *unacknowledged >= CREDIT_BYTES && !selection_synchronises(selection);
-    if (fragment->acknowledged || selection_synchronises(selection))
-        *unacknowledged = 0;
-}
-
-bool selection_next(const struct selection *selection, struct fragment *fragment,
-                    size_t *unacknowledged)
+bool selection_next(const struct selection *selection, struct fragment *fragment)
 {
     if (fragment->last ||
         (selection->shape.bytes == 0 && selection->shape.family != FAMILY_BARRIER))
@@ -85,7 +67,6 @@ bool selection_next(const struct selection *selection, struct fragment *fragment
         load = window_load(selection, fragment);
     }
     size_fragment(selection, fragment, load);
-    charge_credit(selection, fragment, unacknowledged);
     return true;
 }
 
@@ -145,7 +126,7 @@ strata_status selection_plan(const struct selection *selection, const struct fra
     if (!composer.builder.failed)
         compose(&composer);
     free(starts);
-    if (!plan_finish(&composer.builder, fragment->acknowledged, plan))
+    if (!plan_finish(&composer.builder, plan))
         return FAIL_NO_MEMORY("a plan");
     return STRATA_OK;
 }

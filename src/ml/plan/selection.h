@@ -3,7 +3,7 @@
  *
  *     selection_make(&topology, &shape, &selection);
  *     struct fragment fragment = {0};
- *     while (selection_next(&selection, &fragment, &unacknowledged))
+ *     while (selection_next(&selection, &fragment))
  *         selection_plan(&selection, &fragment, rank, &plan);
  */
 #ifndef ML_PLAN_SELECTION_H
@@ -54,7 +54,6 @@ struct fragment {
     size_t offset, bytes;
     int first, count;
     size_t slot_bytes; /* no plan uses more of any slot */
-    bool acknowledged;
     bool last;
 };
 
@@ -65,15 +64,13 @@ strata_status selection_make(struct topology *topology, const struct shape *shap
 /* Succeeds only if selection_make will, whatever the shape's bytes and root turn out to be. */
 strata_status selection_check(struct topology *topology, const struct shape *shape);
 
-/* Moves on from a zeroed fragment, and returns false after the last. `unacknowledged` is the team's
- * network credit, which starts at 0 and carries over from call to call. */
-bool selection_next(const struct selection *selection, struct fragment *fragment,
-                    size_t *unacknowledged);
+/* Moves on from a zeroed fragment, and returns false after the last. */
+bool selection_next(const struct selection *selection, struct fragment *fragment);
 
 strata_status selection_plan(const struct selection *selection, const struct fragment *fragment,
                              int rank, struct plan *plan);
 
-/* Whether plans differ only between the last fragment and the rest, and by `acknowledged`. */
+/* Whether plans differ only between the last fragment and the rest. */
 static inline bool selection_repeats(const struct selection *selection)
 {
     return !selection->shape.uneven && selection->window == selection->tree->ranks;

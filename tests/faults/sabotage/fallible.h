@@ -18,6 +18,9 @@
 #include <pthread.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#if __has_include(<rdma/fi_ext.h>)
+#include <rdma/fi_ext.h>
+#endif
 #include <rdma/fi_tagged.h>
 #include <sched.h>
 #include <signal.h>
@@ -97,6 +100,7 @@
 
 /* ---- Sockets ---- */
 
+#define accept4(...) GIVES_MINUS_1(accept4, EMFILE, __VA_ARGS__)
 #define bind(...) GIVES_MINUS_1(bind, EADDRINUSE, __VA_ARGS__)
 #define connect(...) GIVES_MINUS_1(connect, EADDRNOTAVAIL, __VA_ARGS__)
 #define getifaddrs(...) GIVES_MINUS_1(getifaddrs, ENOMEM, __VA_ARGS__)
@@ -104,10 +108,12 @@
 #define getsockname(...) GIVES_MINUS_1(getsockname, ENOBUFS, __VA_ARGS__)
 #define getsockopt(...) GIVES_MINUS_1(getsockopt, ENOMEM, __VA_ARGS__)
 #define ioctl(...) GIVES_MINUS_1(ioctl, ENOMEM, __VA_ARGS__)
+#define listen(...) GIVES_MINUS_1(listen, ENOBUFS, __VA_ARGS__)
 #define poll(...) GIVES_MINUS_1(poll, ENOMEM, __VA_ARGS__)
 #define recv(...) GIVES_MINUS_1(recv, ENOMEM, __VA_ARGS__)
 #define recvmsg(...) GIVES_MINUS_1(recvmsg, ENOMEM, __VA_ARGS__)
 #define send(...) GIVES_MINUS_1(send, ENOBUFS, __VA_ARGS__)
+#define sendmsg(...) GIVES_MINUS_1(sendmsg, ENOBUFS, __VA_ARGS__)
 #define sendto(...) GIVES_MINUS_1(sendto, ENOBUFS, __VA_ARGS__)
 #define setsockopt(...) GIVES_MINUS_1(setsockopt, ENOBUFS, __VA_ARGS__)
 #define socket(...) GIVES_MINUS_1(socket, EMFILE, __VA_ARGS__)
@@ -129,7 +135,7 @@
 #define fi_mr_reg(...) FABRIC_CALL(fi_mr_reg, __VA_ARGS__)
 #define fi_recv(...) FABRIC_CALL(fi_recv, __VA_ARGS__)
 #define fi_trecvmsg(...) FABRIC_CALL(fi_trecvmsg, __VA_ARGS__)
-#define fi_tsend(...) FABRIC_CALL(fi_tsend, __VA_ARGS__)
+#define fi_sendmsg(...) FABRIC_CALL(fi_sendmsg, __VA_ARGS__)
 #define fi_tsendmsg(...) FABRIC_CALL(fi_tsendmsg, __VA_ARGS__)
 
 #endif

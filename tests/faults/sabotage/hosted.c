@@ -53,8 +53,8 @@ static bool matches(const char *pattern, const struct site *site)
 /* These rounds are slow: a failed transfer waits some seconds for a death to explain it. */
 static bool fails_a_transfer(const struct site *site)
 {
-    return matches("fi_@(av_insert|inject|mr_reg|trecvmsg|tsendmsg)", site) ||
-           strstr(site->file, "ofi/parcel.c");
+    return matches("fi_@(av_insert|inject|mr_reg|trecvmsg|tsendmsg|sendmsg)", site) ||
+           strstr(site->file, "ofi/core/pool.c");
 }
 
 static bool is_wanted(const struct scene *scene, const struct site *site, int nth)
@@ -111,7 +111,7 @@ static strata_status make_teams(strata_team *world)
 static void check_is_apt(strata_status status, const struct site *site)
 {
     static const char unclear[] =
-        "@(hwloc_topology_@(load|set_xml|set_synthetic)|gethostname|prctl|syscall)";
+        "@(hwloc_topology_@(load|set_xml|set_synthetic)|gethostname|stat)";
     if (status == STRATA_OK)
         return;
     CHECK(*strata_last_error());

@@ -32,7 +32,6 @@ struct sim_call {
     struct topology *topology;
     const struct shape *shapes; /* one for all ranks, or with `by_rank` one for each */
     bool by_rank;               /* `in_place` may be set for any family that has such a form */
-    size_t unacknowledged;      /* the team's network credit before the call */
 
     /* The rest may be left at zero. */
     const struct sbgp_tree *machine; /* names levels and nodes, if not the topology's own tree */
@@ -65,7 +64,6 @@ struct sim_load {
 struct sim_result {
     struct selection selection;
     int fragments;
-    size_t unacknowledged;
     double seconds; /* until the last rank is done, if all start at once */
 
     struct sim_level levels[SIM_LEVELS]; /* from the inside out */

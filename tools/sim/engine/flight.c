@@ -20,7 +20,7 @@ static void check_memory(struct run *run)
 /* Where plans repeat, the library makes each kind once, for the first fragment of that kind. */
 static const struct fragment *planned_as(struct run *run, const struct fragment *fragment)
 {
-    struct fragment *first = &run->first_of_kind[fragment->last][fragment->acknowledged];
+    struct fragment *first = &run->first_of_kind[fragment->last];
     if (first->count == 0 || !selection_repeats(&run->result->selection))
         *first = *fragment;
     return first;
@@ -62,8 +62,7 @@ struct flight *flight_open(struct run *run)
 {
     struct sim_result *result = run->result;
     const struct sbgp_tree *tree = result->selection.tree;
-    if (run->status != STRATA_OK ||
-        !selection_next(&result->selection, &run->latest, &result->unacknowledged))
+    if (run->status != STRATA_OK || !selection_next(&result->selection, &run->latest))
         return NULL;
     if (run->latest.slot_bytes > result->selection.bank_bytes)
         flaw(run, 0, "fragment %d needs slots of %zu bytes, which is more than a bank",

@@ -285,7 +285,7 @@ static void execute(struct run *run)
 strata_status sim_run(const struct sim_call *call, struct sim_result *result)
 {
     size_t ranks = (size_t)call->topology->ranks;
-    *result = (struct sim_result){.unacknowledged = call->unacknowledged};
+    *result = (struct sim_result){0};
     struct shape shape = shape_to_plan(&call->shapes[0]);
     TRY(selection_make(call->topology, &shape, &result->selection));
     if (result->selection.tree->largest_node > SIM_LARGEST_NODE)

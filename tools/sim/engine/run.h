@@ -54,7 +54,7 @@ struct run {
     size_t input_stride; /* between the ranks' inputs, were they laid end to end */
     unsigned char *level_of_group;
 
-    struct fragment latest, first_of_kind[2][2];
+    struct fragment latest, first_of_kind[2];
     struct flight **flights; /* by index; NULL once finished */
     struct queue *ready;
     struct network *network;

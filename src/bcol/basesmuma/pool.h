@@ -1,0 +1,36 @@
+/* A process's pool of buffers in the arena, for data that is too large for a slot.
+ *
+ * All the process's teams draw on it, a buffer for each fragment. Buffers are cut one after another
+ * from a circle of slabs. The circle is larger than a core's own cache, because writing a line that
+ * its last reader still holds is four times as slow.
+ *
+ * A slab is used again once the owner and the readers of each buffer in it have finished that
+ * fragment, or all have freed the team. The pool never waits for that, since a late reader on one
+ * team would then hold up another. It grows instead, by what the rings let a rank run ahead. */
+#ifndef BCOL_BASESMUMA_POOL_H
+#define BCOL_BASESMUMA_POOL_H
+
+#include "bcol/basesmuma/ring.h"
+
+struct sm_pool {
+    struct sm_arena *arena;
+    struct sm_slab *current; /* the oldest follows it */
+    size_t used;             /* of the current slab */
+    size_t bytes, least_bytes;
+    struct sm_loan *spare_loans;
+    int local_size; /* of the world */
+    struct lock lock;
+};
+
+/* The size of the circle while no reader is late. `cache_bytes` is that of a core's own cache. */
+size_t sm_pool_usual_bytes(size_t cache_bytes);
+
+void sm_pool_open(struct sm_pool *pool, struct sm_arena *arena, int local_size, size_t cache_bytes,
+                  bool threads);
+void sm_pool_close(struct sm_pool *pool);
+
+/* Finds a buffer for the fragment that took the ring's latest slots, once its readers are named. */
+strata_status sm_pool_take(struct sm_pool *pool, const struct sm_ring *ring, size_t bytes,
+                           uint64_t *offset);
+
+#endif
