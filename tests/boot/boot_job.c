@@ -4,6 +4,8 @@
  *   init, finalize, sum     the default is these three, as "init sum finalize"
  *   offline                 libfabric is not loaded, and no socket listens
  *   guest                   as init, with floating-point traps on; it must change nothing
+ *   extra-barrier, dawdle   rank 0 makes a barrier alone; rank 1 is away for 2.5 s
+ *   give-up                 as finalize, which may fail
  *   mpi-init, mpi-finalize, mpi-sum   if built with MPI */
 #include "support/check.h"
 
@@ -99,6 +101,12 @@ static void take(const char *step)
         init_as_guest();
     else if (strcmp(step, "finalize") == 0)
         CHECK_OK(strata_finalize(world));
+    else if (strcmp(step, "give-up") == 0)
+        printf("finalize: %s\n", strata_status_name(strata_finalize(world)));
+    else if (strcmp(step, "extra-barrier") == 0)
+        printf("barrier: %s\n", strata_team_rank(world) ? "none" : strata_status_name(strata_barrier(world)));
+    else if (strcmp(step, "dawdle") == 0)
+        usleep(strata_team_rank(world) == 1 ? 2500000 : 0);
     else if (strcmp(step, "sum") == 0)
         sum();
     else if (strcmp(step, "offline") == 0)

@@ -1,6 +1,18 @@
 boot_job = executable('boot_job', 'boot_job.c', dependencies: [support_dep, strata_dep, cc.find_library('m')])
 test('boot-alone', boot_job, args: '1 guest sum offline finalize'.split(), suite: 'jobs')
 
+test(
+  'boot-scale',
+  executable(
+    'scale',
+    'scale.c',
+    dependencies: [support_dep, strata_internal_dep],
+    link_args: '-Wl,--wrap=reach_neighbors',
+  ),
+  suite: ['jobs', 'unsanitized'],
+  timeout: 120,
+)
+
 boot_mpich = dependency('mpich', required: false, include_type: 'system')
 if boot_mpich.found()
   boot_mpich_job = executable(
@@ -43,6 +55,7 @@ test(
   suite: 'jobs',
   timeout: 150,
 )
+test('boot-give-up', find_program('give-up'), args: [launch.full_path(), boot_job], suite: 'ci', timeout: 90)
 retry = executable('retry', 'retry.c', dependencies: [support_dep, strata_dep])
 test(
   'boot-no-pmix',
