@@ -1,7 +1,9 @@
-/* The handlers: sixteen collectives, each blocking, nonblocking and persistent. */
+/* The handlers: each collective, blocking, nonblocking and persistent. */
 #include "coll/coll.h"
 
 #include "ompi/datatype/ompi_datatype.h"
+#include "shared/run.h"
+#include "shared/signatures.h"
 #include "shared/types.h"
 
 #include <dlfcn.h>
@@ -35,10 +37,10 @@ static inline bool is_often_tiny(strata_collective collective)
 static inline __attribute__((always_inline)) bool ran_directly(const coll_module *module,
                                                                const struct embed_args *args)
 {
-    if (!is_often_tiny(args->collective) || module->founder || !module->comm.team ||
-        embed_stats_on || component_parameters.min_bytes || !coll_mpi_is_open())
+    strata_team *team = module->comm->team;
+    if (!is_often_tiny(args->collective) || !team || !embed_direct(args->collective) ||
+        embed_job.min_bytes)
         return false;
-    strata_team *team = module->comm.team;
     if (args->collective == STRATA_BARRIER)
         return strata_barrier(team) == STRATA_OK;
 
@@ -51,18 +53,47 @@ static inline __attribute__((always_inline)) bool ran_directly(const coll_module
     }
     const struct embed_op *op = embed_op_find(args->op);
     const void *in = args->send.base == MPI_IN_PLACE ? STRATA_IN_PLACE : args->send.base;
-    strata_call call = STRATA_CALL(args->collective, .type = type->reduces_as, .op = op->op,
-                                   .root = args->root, .in = in, .out = out, .count = count);
-    return call.type && embed_op_takes(op, type) && strata_run(team, &call) == STRATA_OK;
+    strata_type as = type->reduces_as;
+    if (!as || !embed_op_takes(op, type))
+        return false;
+    return (args->collective == STRATA_REDUCE
+                ? strata_reduce(team, in, out, count, as, op->op, args->root)
+                : strata_allreduce(team, in, out, count, as, op->op)) == STRATA_OK;
+}
+
+/* The shared code calls MPI, which refuses inside MPI_Init and late in MPI_Finalize. */
+static inline bool mpi_is_open(void)
+{
+    return ompi_mpi_state == OMPI_MPI_STATE_INIT_COMPLETED ||
+           ompi_mpi_state == OMPI_MPI_STATE_FINALIZE_STARTED;
+}
+
+/* The members agree on a context id, which no other live communicator of theirs has. So they all
+ * count the same earlier communicators with that id and group, whatever their threads do. */
+static void identify(coll_module *module)
+{
+    if (!module->comm->id && !module->comm->refused)
+        module->comm->id = embed_id_of_group(ompi_comm_get_cid(module->handle), module->handle);
 }
 
 static inline __attribute__((always_inline)) int run(coll_module *module,
                                                      const struct embed_args *args)
 {
-    if (moves_nothing(args) || ran_directly(module, args))
+    if (!mpi_is_open())
+        return EMBED_FALL_BACK;
+    if ((!module->comm->refused && moves_nothing(args)) || ran_directly(module, args))
         return MPI_SUCCESS;
-    int error = coll_find_team(module, args->collective, TEAM_IF_BUSY);
-    return error ? error : embed_run(module->comm.team, args, component_parameters.min_bytes);
+    identify(module);
+    return embed_run(module->comm, args);
+}
+
+static int make_request(coll_module *module, const struct embed_args *args, enum embed_mode mode,
+                        MPI_Request *request)
+{
+    if (!mpi_is_open())
+        return EMBED_FALL_BACK;
+    identify(module);
+    return coll_request_create(module, args, mode, request);
 }
 
 /* To make a communicator, Open MPI reduces and broadcasts single ints on the parent, from its
@@ -89,95 +120,56 @@ static bool makes_communicator(const struct embed_args *args, const void *caller
 static int post(coll_module *module, const struct embed_args *args, MPI_Request *request,
                 const void *caller)
 {
-    if (args->collective == STRATA_BROADCAST && moves_nothing(args)) {
+    if (args->collective == STRATA_BROADCAST && !module->comm->refused && moves_nothing(args)) {
         *request = &ompi_request_empty;
         return MPI_SUCCESS;
     }
-    return makes_communicator(args, caller) ? EMBED_FALL_BACK : coll_post(module, args, request);
+    if (makes_communicator(args, caller))
+        return EMBED_FALL_BACK;
+    return make_request(module, args, EMBED_NONBLOCKING, request);
 }
 
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
-
-/* A group of parameters is a macro that gives each as DO(type, name). */
-#define DECLARE(type, name) type name,
-#define PASS(type, name) name,
-#define NOTHING(DO)
-#define IN(DO)         DO(const void *, in)
-#define OUT(DO)        DO(void *, out)
-#define SEND(DO)       IN(DO) DO(int, in_count) DO(MPI_Datatype, in_type)
-#define RECV(DO)       OUT(DO) DO(int, count) DO(MPI_Datatype, type)
-#define SENDV(DO)      IN(DO) DO(ints, in_counts) DO(ints, in_offsets) DO(MPI_Datatype, in_type)
-#define RECVV(DO)      OUT(DO) DO(ints, counts) DO(ints, offsets) DO(MPI_Datatype, type)
-#define REDUCTION(DO)  IN(DO) RECV(DO) DO(MPI_Op, op)
-#define REDUCTIONV(DO) IN(DO) OUT(DO) DO(ints, counts) DO(MPI_Datatype, type) DO(MPI_Op, op)
-#define ROOT(DO)       DO(int, root)
-typedef const int *ints;
-
-/* What each group adds to a struct embed_args. */
-#define NOTHING_ARGS
-#define SEND_ARGS       .send = {in, in_count, in_type, NULL, NULL},
-#define RECV_ARGS       .recv = {out, count, type, NULL, NULL},
-#define SENDV_ARGS      .send = {in, 0, in_type, in_counts, in_offsets},
-#define RECVV_ARGS      .recv = {out, 0, type, counts, offsets},
-#define REDUCTION_ARGS  .send.base = in, .recv = {out, count, type, NULL, NULL}, .op = op,
-#define REDUCTIONV_ARGS .send.base = in, .recv = {out, 0, type, counts, NULL}, .op = op,
-#define ROOT_ARGS       .root = root,
-
-#define EACH_COLLECTIVE(DO)                                                                        \
-    DO(barrier,              STRATA_BARRIER,         NOTHING,    NOTHING, NOTHING)                 \
-    DO(bcast,                STRATA_BROADCAST,       RECV,       NOTHING, ROOT)                    \
-    DO(reduce,               STRATA_REDUCE,          REDUCTION,  NOTHING, ROOT)                    \
-    DO(allreduce,            STRATA_ALLREDUCE,       REDUCTION,  NOTHING, NOTHING)                 \
-    DO(scan,                 STRATA_SCAN,            REDUCTION,  NOTHING, NOTHING)                 \
-    DO(exscan,               STRATA_EXSCAN,          REDUCTION,  NOTHING, NOTHING)                 \
-    DO(gather,               STRATA_GATHER,          SEND,       RECV,    ROOT)                    \
-    DO(gatherv,              STRATA_GATHERV,         SEND,       RECVV,   ROOT)                    \
-    DO(scatter,              STRATA_SCATTER,         SEND,       RECV,    ROOT)                    \
-    DO(scatterv,             STRATA_SCATTERV,        SENDV,      RECV,    ROOT)                    \
-    DO(allgather,            STRATA_ALLGATHER,       SEND,       RECV,    NOTHING)                 \
-    DO(allgatherv,           STRATA_ALLGATHERV,      SEND,       RECVV,   NOTHING)                 \
-    DO(alltoall,             STRATA_ALLTOALL,        SEND,       RECV,    NOTHING)                 \
-    DO(alltoallv,            STRATA_ALLTOALLV,       SENDV,      RECVV,   NOTHING)                 \
-    DO(reduce_scatter_block, STRATA_REDUCE_SCATTER,  REDUCTION,  NOTHING, NOTHING)                 \
-    DO(reduce_scatter,       STRATA_REDUCE_SCATTERV, REDUCTIONV, NOTHING, NOTHING)
 
 #define OR_PREVIOUS(result, name, ...)                                                             \
     (result != EMBED_FALL_BACK                                                                      \
          ? result                                                                                  \
          : module->previous.coll_##name(__VA_ARGS__, module->previous.coll_##name##_module))
 
-#define DEFINE_HANDLERS(name, which, A, B, C)                                                      \
-    static int name(A(DECLARE) B(DECLARE) C(DECLARE) MPI_Comm comm, mca_coll_base_module_t *base)  \
+#define BEGIN(which, SIGNATURE)                                                                    \
+    coll_module *module = (coll_module *)base;                                                     \
+    const struct embed_args args = {SIGNATURE(AS_FIELD, int, int), .collective = which}
+
+#define DEFINE_HANDLERS(Name, name, which, SIGNATURE)                                              \
+    static int name(SIGNATURE(AS_PARAMETER, int, int), mca_coll_base_module_t *base)               \
     {                                                                                              \
-        coll_module *module = (coll_module *)base;                                                 \
-        struct embed_args args = {A##_ARGS B##_ARGS C##_ARGS .collective = which, .comm = comm};   \
+        BEGIN(which, SIGNATURE);                                                                   \
         int result = run(module, &args);                                                           \
-        return OR_PREVIOUS(result, name, A(PASS) B(PASS) C(PASS) comm);                            \
+        return OR_PREVIOUS(result, name, SIGNATURE(AS_ARGUMENT, int, int));                        \
     }                                                                                              \
-    static int i##name(A(DECLARE) B(DECLARE) C(DECLARE) MPI_Comm comm, MPI_Request *request,       \
+    static int i##name(SIGNATURE(AS_PARAMETER, int, int), MPI_Request *request,                    \
                        mca_coll_base_module_t *base)                                               \
     {                                                                                              \
-        coll_module *module = (coll_module *)base;                                                 \
-        struct embed_args args = {A##_ARGS B##_ARGS C##_ARGS .collective = which, .comm = comm};   \
+        BEGIN(which, SIGNATURE);                                                                   \
         int result = post(module, &args, request, __builtin_return_address(0));                    \
-        return OR_PREVIOUS(result, i##name, A(PASS) B(PASS) C(PASS) comm, request);                \
+        return OR_PREVIOUS(result, i##name, SIGNATURE(AS_ARGUMENT, int, int), request);            \
     }                                                                                              \
-    static int name##_init(A(DECLARE) B(DECLARE) C(DECLARE) MPI_Comm comm, MPI_Info info,          \
-                           MPI_Request *request, mca_coll_base_module_t *base)                     \
+    static int name##_init(SIGNATURE(AS_PARAMETER, int, int), MPI_Info info, MPI_Request *request, \
+                           mca_coll_base_module_t *base)                                           \
     {                                                                                              \
-        coll_module *module = (coll_module *)base;                                                 \
-        struct embed_args args = {A##_ARGS B##_ARGS C##_ARGS .collective = which, .comm = comm};   \
-        int result = coll_prepare(module, &args, request);                                         \
-        return OR_PREVIOUS(result, name##_init, A(PASS) B(PASS) C(PASS) comm, info, request);      \
+        BEGIN(which, SIGNATURE);                                                                   \
+        int result = make_request(module, &args, EMBED_PERSISTENT, request);                       \
+        return OR_PREVIOUS(result, name##_init, SIGNATURE(AS_ARGUMENT, int, int), info, request);  \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
-EACH_COLLECTIVE(DEFINE_HANDLERS)
+EMBED_COLLECTIVES(DEFINE_HANDLERS)
 
 /* A handler with nothing to fall back on is left to the components of higher priority. */
 #define SET_HANDLER(name) module->super.coll_##name = module->previous.coll_##name ? (name) : NULL;
-#define SET_HANDLERS(name, ...) SET_HANDLER(name) SET_HANDLER(i##name) SET_HANDLER(name##_init)
+#define SET_HANDLERS(Name, name, ...)                                                              \
+    SET_HANDLER(name) SET_HANDLER(i##name) SET_HANDLER(name##_init)
 
-void coll_set_handlers(coll_module *module) { EACH_COLLECTIVE(SET_HANDLERS) }
+void coll_set_handlers(coll_module *module) { EMBED_COLLECTIVES(SET_HANDLERS) }

@@ -2,28 +2,22 @@
 #include "coll/coll.h"
 
 #include "opal/runtime/opal_progress.h"
+#include "shared/request.h"
 
 static bool started;
 
 /* Every rank enables MPI_COMM_WORLD's module inside MPI_Init, and destroys it inside MPI_Finalize
  * while point-to-point messages still move. */
-static void start(struct embed_comm *comm)
+static void start(void)
 {
-    ompi_communicator_t *world = comm->handle;
-    component_start(world, ompi_mpi_thread_multiple);
-    if (embed_job.reproducible && !ompi_mpi_thread_multiple) {
-        /* Only now is it known that there will be founder threads. */
-        embed_stop();
-        component_start(world, true);
-    }
-    comm->team = embed_job.world;
-    opal_progress_register(coll_progress);
+    component_start(MPI_COMM_WORLD, ompi_mpi_thread_multiple);
+    opal_progress_register(embed_requests_progress);
     started = true;
 }
 
 static void stop(void)
 {
-    opal_progress_unregister(coll_progress);
+    opal_progress_unregister(embed_requests_progress);
     started = false;
     int error = embed_stop();
     if (error)
@@ -32,17 +26,14 @@ static void stop(void)
 
 static void module_construct(coll_module *module)
 {
-    module->comm = (struct embed_comm){0};
-    module->founder = NULL;
-    module->stalled_in_pass = 0;
+    module->comm = embed_comm_create(EMBED_NO_ID);
+    module->handle = NULL;
 }
 
 static void module_destruct(coll_module *module)
 {
-    if (module->founder)
-        coll_founder_join(module);
-    embed_comm_release(&module->comm);
-    if (module->comm.handle == MPI_COMM_WORLD)
+    embed_comm_release(module->comm);
+    if (module->handle == MPI_COMM_WORLD)
         stop();
 }
 
@@ -53,25 +44,38 @@ static OBJ_CLASS_INSTANCE(coll_module, mca_coll_base_module_t, module_construct,
 static int module_enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
     coll_module *module = (coll_module *)base;
-    module->comm.handle = comm;
+    module->handle = comm;
     module->previous = *comm->c_coll;
     coll_set_handlers(module);
-    if (comm == MPI_COMM_WORLD)
-        start(&module->comm);
+    if (comm == MPI_COMM_WORLD) {
+        module->comm->id = EMBED_WORLD_ID;
+        start();
+    }
     return OMPI_SUCCESS;
 }
 
+static enum embed_reason refusal(ompi_communicator_t *comm)
+{
+    if (OMPI_COMM_IS_INTER(comm))
+        return EMBED_INTERCOMMUNICATOR;
+    return component_wants(ompi_comm_size(comm)) ? 0 : EMBED_SMALL;
+}
+
+/* A communicator that Strata cannot serve gets a module only to have its calls counted. */
 static mca_coll_base_module_t *query(ompi_communicator_t *comm, int *priority)
 {
-    if ((!started && comm != MPI_COMM_WORLD) || OMPI_COMM_IS_INTER(comm) ||
-        !component_wants(ompi_comm_size(comm)))
+    enum embed_reason refused = refusal(comm);
+    bool alone = refused == EMBED_SMALL && ompi_comm_size(comm) == 1;
+    if ((!started && comm != MPI_COMM_WORLD) || !component_wants(INT_MAX) || alone ||
+        (refused && !embed_stats_on))
         return NULL;
     coll_module *module = OBJ_NEW(coll_module);
-    if (!module) {
+    if (!module || !module->comm) {
         /* The other members would wait for this one. */
         ompi_mpi_abort(comm, embed_no_memory("a module"));
         return NULL;
     }
+    module->comm->refused = refused;
     module->super.coll_module_enable = module_enable;
     *priority = component_parameters.priority;
     return &module->super;

@@ -8,7 +8,6 @@
 
 /* The priority is above that of every component that Open MPI selects by default. */
 struct component_parameters component_parameters = {.priority = 90, .enable = true, .min_ranks = 2};
-_Thread_local bool component_own_thread;
 
 int component_register(const mca_base_component_t *component)
 {
@@ -24,7 +23,7 @@ int component_register(const mca_base_component_t *component)
         {"min_ranks", "Leave groups of fewer ranks to the other components", MCA_BASE_VAR_TYPE_INT,
          &component_parameters.min_ranks},
         {"min_bytes", "Leave calls with smaller blocks to the other components",
-         MCA_BASE_VAR_TYPE_SIZE_T, &component_parameters.min_bytes},
+         MCA_BASE_VAR_TYPE_SIZE_T, &embed_job.min_bytes},
     };
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
         int index = mca_base_component_var_register(
@@ -52,42 +51,41 @@ static int allgather(const void *mine, void *all, size_t bytes, void *comm)
                                                 MPI_BYTE, comm, NULL);
 }
 
-int component_max(uint64_t *values, int count, void *context)
+static int allreduce(double *values, int count, MPI_Op op, void *comm)
 {
-    return ompi_coll_base_allreduce_intra_recursivedoubling(MPI_IN_PLACE, values, count,
-                                                            MPI_UINT64_T, MPI_MAX, context, NULL);
+    return ompi_coll_base_allreduce_intra_recursivedoubling(MPI_IN_PLACE, values, count, MPI_DOUBLE,
+                                                            op, comm, NULL);
 }
 
 static void progress(void *context)
 {
     (void)context;
-    if (!component_own_thread)
-        opal_progress();
+    opal_progress();
 }
 
 /* Open MPI's own collective calls use datatypes with no record of how they were made, and asking
- * about one is a fatal error. The answer given here has them packed. */
+ * about one is a fatal error. */
 static int get_envelope(MPI_Datatype type, int *integers, int *addresses, int *types, int *combiner)
 {
     if (type->args || ompi_datatype_is_predefined(type))
         return PMPI_Type_get_envelope(type, integers, addresses, types, combiner);
     *integers = *addresses = *types = 0;
-    *combiner = MPI_COMBINER_INDEXED;
+    *combiner = MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
 
 void component_start(ompi_communicator_t *world, bool threads)
 {
-    strata_host host = STRATA_HOST_INIT;
-    host.rank = ompi_comm_rank(world);
-    host.ranks = ompi_comm_size(world);
-    host.context = world;
-    host.allgather = allgather;
-    host.progress = progress;
+    struct embed_host host = {STRATA_HOST_INIT, .allreduce = allreduce, .threads = threads};
+    host.strata.rank = ompi_comm_rank(world);
+    host.strata.ranks = ompi_comm_size(world);
+    host.strata.context = world;
+    host.strata.allgather = allgather;
+    host.strata.progress = progress;
     pmpi_load();
     pmpi.Type_get_envelope = get_envelope;
-    embed_start(&host, threads, component_max);
+    embed_start(&host);
     /* Other components round differently, so no size may send a reduction to them. */
     if (embed_job.reproducible)
-        component_parameters.min_bytes = 0;
+        embed_job.min_bytes = 0;
 }

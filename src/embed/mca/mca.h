@@ -12,7 +12,6 @@ struct component_parameters {
     int priority;
     bool enable;
     int min_ranks;
-    size_t min_bytes;
 };
 extern struct component_parameters component_parameters;
 
@@ -23,12 +22,6 @@ bool component_wants(int ranks);
 
 /* Collective over `world`. It uses only point-to-point messages, so it works inside MPI_Init. */
 void component_start(ompi_communicator_t *world, bool threads);
-
-/* An embed_max_fn whose context is a communicator. */
-embed_max_fn component_max;
-
-/* Set by a thread of the component's own, which must keep out of Open MPI while Strata waits. */
-extern _Thread_local bool component_own_thread;
 
 /* The fields that both components' mca_base_component_t have alike. */
 #define COMPONENT_IDENTITY                                                                         \

@@ -18,25 +18,31 @@
 /* For calls whose size the members do not share, or that have none. */
 #define ANY_SIZE SIZE_MAX
 
-/* No two threads use one active set at once, so the tag need tell nothing apart. */
+/* No two threads use one active set at once, so the key need tell nothing apart. */
 static void make_team(struct embed_comm *set, const oshmem_group_t *group)
 {
     _Static_assert(sizeof *group->proc_vpids == sizeof(int), "a PE's number is its world rank");
-    if (group->proc_count == strata_team_size(embed_job.world))
-        set->team = embed_job.world;
-    else
-        embed_comm_create(set, (const int *)group->proc_vpids, group->proc_count, 0);
+    const int *members = (const int *)group->proc_vpids;
+    bool everyone = group->proc_count == strata_team_size(embed_job.world);
+    set->id = everyone ? EMBED_WORLD_ID : embed_id_of_members(0, members, group->proc_count);
+    embed_comm_derive(set, members, group->proc_count);
+}
+
+/* Of a collect, only this PE's own block is known. */
+static size_t larger_buffer(const strata_call *call, int members)
+{
+    bool many = call->collective == STRATA_ALLGATHER || call->collective == STRATA_ALLTOALL;
+    return call->count * strata_type_size(call->type) * (many ? (size_t)members : 1);
 }
 
 /* Returns what embed_run would. */
 static int run(struct embed_comm *set, const oshmem_group_t *group, size_t bytes,
                const strata_call *call)
 {
-    if (!embed_job.world)
-        return embed_fall_back(call->collective, embed_job.absent);
-    if (bytes < component_parameters.min_bytes)
-        return embed_fall_back(call->collective, EMBED_SMALL);
-    if (embed_comm_is_new(set))
+    enum embed_reason refused = embed_job_refuses(call->collective);
+    if (refused || bytes < embed_job.min_bytes)
+        return embed_fall_back(call->collective, refused ? refused : EMBED_SMALL);
+    if (!set->id)
         make_team(set, group);
     if (!set->team)
         return set->error ? set->error : embed_fall_back(call->collective, set->refused);
@@ -45,7 +51,8 @@ static int run(struct embed_comm *set, const oshmem_group_t *group, size_t bytes
     if (status != STRATA_OK)
         return embed_refusal(call->collective, status);
     if (embed_stats_on)
-        embed_stats_served(call->collective, strata_team_algorithm(set->team), started);
+        embed_stats_served(call->collective, strata_team_algorithm(set->team),
+                           larger_buffer(call, set->ranks), started);
     return MPI_SUCCESS;
 }
 
@@ -53,7 +60,7 @@ static int run(struct embed_comm *set, const oshmem_group_t *group, size_t bytes
 static bool serve(scoll_module *module, const oshmem_group_t *group, size_t bytes,
                   const strata_call *call)
 {
-    int error = run(&module->set, group, bytes, call);
+    int error = run(module->set, group, bytes, call);
     if (error && error != EMBED_FALL_BACK)
         scoll_end_job();
     return !error;
@@ -107,7 +114,7 @@ static strata_type type_of(const oshmem_op_t *op)
     case OSHMEM_OP_TYPE_FREAL8: return embed_type_of_kind(KIND_FLOAT, op->dt_size);
     case OSHMEM_OP_TYPE_FCOMPLEX:
     case OSHMEM_OP_TYPE_DCOMPLEX: return embed_type_of_kind(KIND_COMPLEX, op->dt_size);
-    case OSHMEM_OP_TYPE_FREAL16: return 0; /* has the size of long double, but not its format */
+    case OSHMEM_OP_TYPE_FREAL16: return embed_type_of_kind(KIND_FORTRAN_FLOAT, op->dt_size);
     default: return embed_type_of_kind(KIND_SIGNED, op->dt_size);
     }
 }
@@ -130,26 +137,19 @@ static int reduce(oshmem_group_t *group, oshmem_op_t *op, void *target, const vo
     FALL_BACK(reduce, op, target, source, bytes, sync, work, algorithm);
 }
 
-/* Strides are in elements of `size` bytes. */
-static void copy_strided(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
-                         size_t count, size_t size)
+/* The stride is in elements of `size` bytes. */
+static strata_datatype *strided(ptrdiff_t stride, size_t size)
 {
-    for (size_t i = 0; i < count; i++) {
-        ptrdiff_t offset = (ptrdiff_t)(i * size);
-        memcpy(to + offset * to_stride, from + offset * from_stride, size);
-    }
-}
-
-static char *staging(ptrdiff_t stride, size_t bytes)
-{
-    if (stride == 1 || bytes == 0)
-        return NULL;
-    char *staged = malloc(bytes);
-    if (!staged) {
-        embed_no_memory("a strided alltoall");
+    const strata_datatype_run element = {.count = 1, .bytes = size};
+    strata_datatype *datatype = NULL;
+    strata_status status =
+        stride == 1 ? STRATA_OK
+                    : strata_datatype_create(&element, 1, stride * (ptrdiff_t)size, &datatype);
+    if (status != STRATA_OK) {
+        embed_error(status);
         scoll_end_job();
     }
-    return staged;
+    return datatype;
 }
 
 static int alltoall(oshmem_group_t *group, void *target, const void *source,
@@ -157,18 +157,12 @@ static int alltoall(oshmem_group_t *group, void *target, const void *source,
                     long *sync, int algorithm)
 {
     scoll_module *module = (scoll_module *)group->g_scoll.scoll_alltoall_module;
-    size_t total = count * (size_t)group->proc_count;
-    char *in = staging(source_stride, total * size);
-    char *out = staging(target_stride, total * size);
-    if (in)
-        copy_strided(in, 1, source, source_stride, total, size);
-    bool served = serve(module, group, count * size,
-                        &STRATA_CALL(STRATA_ALLTOALL, .type = STRATA_BYTE, .count = count * size,
-                                     .in = in ? in : source, .out = out ? out : target));
-    if (served && out)
-        copy_strided(target, target_stride, out, 1, total, size);
-    free(in);
-    free(out);
+    strata_call call = STRATA_CALL(STRATA_ALLTOALL, .type = STRATA_BYTE, .count = count * size,
+                                   .in = source, .in_datatype = strided(source_stride, size),
+                                   .out = target, .out_datatype = strided(target_stride, size));
+    bool served = serve(module, group, count * size, &call);
+    strata_datatype_free(call.in_datatype);
+    strata_datatype_free(call.out_datatype);
     if (served)
         return OSHMEM_SUCCESS;
     FALL_BACK(alltoall, target, source, target_stride, source_stride, count, size, sync, algorithm);

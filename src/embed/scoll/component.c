@@ -5,16 +5,10 @@
 
 static bool started;
 
-void scoll_end_job(void)
-{
-    oshmem_shmem_abort(EXIT_FAILURE);
-    _Exit(EXIT_FAILURE);
-}
-
 static void module_construct(scoll_module *module)
 {
     module->previous = (mca_scoll_base_group_scoll_t){0};
-    module->set = (struct embed_comm){0};
+    module->set = embed_comm_create(EMBED_NO_ID);
 }
 
 static bool retain(mca_scoll_base_module_t *module)
@@ -32,7 +26,7 @@ static void release(mca_scoll_base_module_t *module)
 
 static void module_destruct(scoll_module *module)
 {
-    embed_comm_release(&module->set);
+    embed_comm_release(module->set);
 #define RELEASE(name) release(module->previous.scoll_##name##_module);
     EACH_HANDLER(RELEASE)
 }
@@ -57,7 +51,7 @@ static mca_scoll_base_module_t *query(oshmem_group_t *group, int *priority)
     if (!started || !component_wants(group->proc_count))
         return NULL;
     scoll_module *module = OBJ_NEW(scoll_module);
-    if (!module) {
+    if (!module || !module->set) {
         embed_no_memory("a module");
         scoll_end_job(); /* the other members would wait for this one */
     }
@@ -73,6 +67,7 @@ static int start(bool progress_threads, bool threads)
     started = component_wants(ompi_comm_size(oshmem_comm_world));
     if (started)
         component_start(oshmem_comm_world, oshmem_mpi_thread_provided == SHMEM_THREAD_MULTIPLE);
+    embed_job.verify = false; /* that is for MPI's calls */
     return OSHMEM_SUCCESS;
 }
 

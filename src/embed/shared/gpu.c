@@ -1,10 +1,12 @@
 #include "shared/gpu.h"
 
-#include "shared/world.h"
+#include "shared/job.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <link.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* Plug-ins of hwloc and UCX load some runtimes on any machine, so those count only beside a device.
@@ -42,10 +44,45 @@ static int find_runtime(struct dl_phdr_info *library, size_t size, void *found)
     return 0;
 }
 
-const char *embed_gpu_runtime(void)
+static bool ignored;
+atomic_bool embed_late_gpu;
+
+static const char *loaded_runtime(void)
 {
     const char *found = NULL;
-    if (!embed_switched_on("STRATA_IGNORE_GPU"))
+    if (!ignored)
         dl_iterate_phdr(find_runtime, (void *)&found);
     return found;
+}
+
+const char *embed_gpu_start(bool ignore)
+{
+    ignored = ignore;
+    return loaded_runtime();
+}
+
+static int count_loads(struct dl_phdr_info *library, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = library->dlpi_adds;
+    return 1;
+}
+
+void embed_gpu_look_again(void)
+{
+    static atomic_ullong seen;
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (atomic_exchange(&seen, loads) != loads && loaded_runtime()) {
+        embed_late_gpu = true;
+        embed_job.direct = 0;
+    }
+}
+
+/* The kernel answers with an error where a load would raise a signal. */
+bool embed_cpu_can_read(const void *address)
+{
+    char byte;
+    const struct iovec to = {&byte, 1}, from = {(void *)address, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }

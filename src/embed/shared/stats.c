@@ -2,22 +2,19 @@
 
 #include "shared/report.h"
 
-#include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 #include <time.h>
 
-enum { COLLECTIVES = STRATA_REDUCE_SCATTERV + 1, MOST_NAMES = 24, LIST_BYTES = 800 };
+enum { MOST_ALGORITHMS = 24 };
 
 static const char *const reason_names[EMBED_REASONS] = {
     [EMBED_NOT_STARTED] = "not-started",
+    [EMBED_NOT_SELECTED] = "not-selected",
     [EMBED_GPU] = "gpu",
+    [EMBED_DEGRADED] = "degraded",
     [EMBED_INTERCOMMUNICATOR] = "intercommunicator",
     [EMBED_OUTSIDE_WORLD] = "outside-world",
     [EMBED_NEW_COMMUNICATOR] = "new-communicator",
-    [EMBED_NO_TEAM] = "no-team",
-    [EMBED_BEING_FREED] = "being-freed",
     [EMBED_USER_OP] = "user-op",
     [EMBED_TYPE] = "type",
     [EMBED_UNSUPPORTED] = "unsupported",
@@ -25,83 +22,87 @@ static const char *const reason_names[EMBED_REASONS] = {
     [EMBED_SMALL] = "small",
 };
 
-/* Calls, counted by algorithm or by reason. */
-struct tally {
-    uint64_t total;
-    const char *names[MOST_NAMES];
-    uint64_t calls[MOST_NAMES];
-};
-
-static struct {
-    struct tally served, fallback;
-    double seconds;
-} records[COLLECTIVES];
+static struct algorithms {
+    const char *names[MOST_ALGORITHMS];
+    double calls[MOST_ALGORITHMS];
+} algorithms[EMBED_COLLECTIVES_END];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+struct embed_totals embed_totals[EMBED_COLLECTIVES_END];
 bool embed_stats_on;
 
-double embed_stats_clock(void)
+double embed_stats_now(void)
 {
     struct timespec now = {0};
-    if (embed_stats_on)
-        clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void count(struct tally *tally, const char *name)
+static void count_algorithm(struct algorithms *used, const char *name)
 {
-    tally->total++;
-    for (int i = 0; i < MOST_NAMES; i++) {
-        if (!tally->names[i])
-            tally->names[i] = name;
-        if (strcmp(tally->names[i], name) == 0) {
-            tally->calls[i]++;
+    for (int i = 0; i < MOST_ALGORITHMS; i++) {
+        if (!used->names[i])
+            used->names[i] = name;
+        if (strcmp(used->names[i], name) == 0) {
+            used->calls[i]++;
             return;
         }
     }
 }
 
-void embed_stats_served(strata_collective collective, const char *algorithm, double started)
+void embed_stats_served(strata_collective collective, const char *algorithm, size_t bytes,
+                        double started)
 {
-    if (!embed_stats_on)
-        return;
-    double seconds = embed_stats_clock() - started;
-    pthread_mutex_lock(&lock);
-    count(&records[collective].served, algorithm);
-    records[collective].seconds += seconds;
-    pthread_mutex_unlock(&lock);
+    struct embed_totals *totals = &embed_totals[collective];
+    double seconds = embed_stats_now() - started;
+    embed_lock(&lock);
+    count_algorithm(&algorithms[collective], algorithm);
+    totals->served++;
+    totals->bytes += (double)bytes;
+    totals->seconds += seconds;
+    embed_unlock(&lock);
 }
 
 int embed_fall_back(strata_collective collective, enum embed_reason reason)
 {
     if (embed_stats_on) {
-        pthread_mutex_lock(&lock);
-        count(&records[collective].fallback, reason_names[reason]);
-        pthread_mutex_unlock(&lock);
+        embed_lock(&lock);
+        embed_totals[collective].fallback++;
+        embed_totals[collective].reasons[reason]++;
+        embed_unlock(&lock);
     }
     return EMBED_FALL_BACK;
 }
 
-/* Writes the label and "name:calls,name:calls", or nothing for an empty tally. */
-static const char *list(const struct tally *tally, const char *label, char text[LIST_BYTES])
+static const char *list(const char *const *names, const double *calls, int count,
+                        char text[EMBED_LIST_BYTES])
 {
-    int used = 0;
     text[0] = '\0';
-    for (int i = 0; i < MOST_NAMES && tally->names[i] && used < LIST_BYTES; i++)
-        used += snprintf(text + used, (size_t)(LIST_BYTES - used), "%s%s:%" PRIu64, i ? "," : label,
-                         tally->names[i], tally->calls[i]);
+    for (int i = 0, used = 0; i < count && used < EMBED_LIST_BYTES; i++)
+        if (calls[i] > 0)
+            used += snprintf(text + used, (size_t)(EMBED_LIST_BYTES - used), "%s%s:%.0f",
+                             used ? "," : "", names[i], calls[i]);
     return text;
+}
+
+const char *embed_reason_name(enum embed_reason reason) { return reason_names[reason]; }
+
+const char *embed_reason_list(const struct embed_totals *totals, char text[EMBED_LIST_BYTES])
+{
+    return list(reason_names, totals->reasons, EMBED_REASONS, text);
 }
 
 void embed_stats_print(void)
 {
-    char algorithms[LIST_BYTES], reasons[LIST_BYTES];
-    for (int c = 0; c < COLLECTIVES; c++)
-        if (records[c].served.total || records[c].fallback.total)
-            embed_say("%s served=%" PRIu64 " fallback=%" PRIu64 "%s time=%.6fs%s",
-                      strata_collective_name((strata_collective)c), records[c].served.total,
-                      records[c].fallback.total,
-                      list(&records[c].served, " algorithms=", algorithms), records[c].seconds,
-                      list(&records[c].fallback, " reasons=", reasons));
-    embed_stats_on = false;
+    char used[EMBED_LIST_BYTES], reasons[EMBED_LIST_BYTES];
+    for (int c = 0; c < EMBED_COLLECTIVES_END; c++) {
+        const struct embed_totals *t = &embed_totals[c];
+        if (t->served > 0 || t->fallback > 0)
+            embed_say("%s served=%.0f fallback=%.0f%s%s time=%.6fs%s%s",
+                      strata_collective_name((strata_collective)c), t->served, t->fallback,
+                      t->served > 0 ? " algorithms=" : "",
+                      list(algorithms[c].names, algorithms[c].calls, MOST_ALGORITHMS, used),
+                      t->seconds, t->fallback > 0 ? " reasons=" : "",
+                      embed_reason_list(t, reasons));
+    }
 }

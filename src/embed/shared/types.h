@@ -14,7 +14,10 @@ enum embed_kind {
     KIND_FORTRAN_INTEGER, /* also MPI_AINT, MPI_OFFSET and MPI_COUNT: no logical ops */
     KIND_FLOAT,
     KIND_COMPLEX,
+    KIND_FORTRAN_FLOAT, /* at 16 bytes it is binary128, whatever long double is */
+    KIND_FORTRAN_COMPLEX,
     KIND_LOGICAL,
+    KIND_FORTRAN_LOGICAL, /* true is whichever bits the compiler chose */
     KIND_BYTE,
     KIND_INTEGER_INDEX, /* an integer, then an int */
     KIND_FLOAT_INDEX,   /* a floating-point number, then an int */
@@ -24,14 +27,16 @@ enum embed_kind {
 /* Strata's type for a C type of this kind whose members take `bytes` in all, or 0. */
 strata_type embed_type_of_kind(enum embed_kind kind, size_t bytes);
 
+/* A floating-point number, or the value in a pair. */
+long double embed_number(const void *data, strata_type type);
+
 struct embed_type {
     MPI_Datatype handle;
     enum embed_kind kind;
-    /* These are 0 until embed_type_learn has asked the host. */
-    _Atomic uint32_t plain_bytes;
-    _Atomic strata_type reduces_as;
-    _Atomic strata_type padded_pair; /* set instead of those two, for a pair with padding */
-    atomic_bool learnt;
+    /* These are 0 until embed_layout_of has asked the host. */
+    _Atomic uint32_t plain_bytes;   /* unless it has padding */
+    _Atomic strata_type reduces_as; /* if the ops that it takes need no translation either */
+    const struct embed_layout *_Atomic layout;
 };
 
 struct embed_op {
@@ -71,9 +76,6 @@ static inline bool embed_op_takes(const struct embed_op *op, const struct embed_
 {
     return op->kinds >> type->kind & 1;
 }
-
-/* As embed_type_find, with the whole entry filled in. */
-const struct embed_type *embed_type_learn(MPI_Datatype handle);
 
 /* Fills the tables with the host's handles. embed_start calls it. */
 void embed_types_load(void);

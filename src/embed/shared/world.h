@@ -1,31 +1,24 @@
-/* The Strata world of an MPI job. */
+/* Starts and stops the Strata world of an MPI job. */
 #ifndef EMBED_WORLD_H
 #define EMBED_WORLD_H
 
-#include "shared/stats.h"
+#include "shared/job.h"
 
-/* The host's own allreduce: replaces each value by its maximum over the ranks. 0 is success. */
-typedef int embed_max_fn(uint64_t *values, int count, void *context);
-
-/* Only embed_start and embed_stop change it. */
-struct embed_job {
-    strata_team *world;       /* NULL unless Strata is running */
-    enum embed_reason absent; /* why it is not */
-    bool reproducible;        /* no reduction may be left to the host for want of a team */
-    long team_after;          /* the calls that a communicator makes before it gets one */
+/* What a preload library or a component supplies. */
+struct embed_host {
+    strata_host strata;
+    /* Called only in embed_start and embed_stop, with strata.context. */
+    embed_allreduce_fn *allreduce;
+    bool threads;    /* the program's threads may call at once */
+    bool own_thread; /* a thread of the host's calls strata_progress; alike on all ranks */
 };
-extern struct embed_job embed_job;
 
 /* Collective over the job, after pmpi_load. It starts Strata on all ranks, or on none after one
- * line that says why. It makes no MPI call itself, so it may run inside MPI_Init. `max` gets
- * host->context. */
-void embed_start(const strata_host *host, bool threads, embed_max_fn *max);
+ * line that says why. It makes no MPI call itself, so it may run inside MPI_Init. */
+void embed_start(const struct embed_host *host);
 
 /* Collective. Prints the statistics and frees the world and every team. It also follows an
  * embed_start that failed. Returns an MPI error class if the ranks' last calls did not match. */
 int embed_stop(void);
-
-/* Whether a variable is set to a word for "on", for settings that count before there is a world. */
-bool embed_switched_on(const char *variable);
 
 #endif
