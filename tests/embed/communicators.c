@@ -18,32 +18,73 @@ static void reused_handle(void)
     }
 }
 
-/* Over all ranks, since one that is alone on its node has none. */
-static int strata_mappings(void)
+/* Rank 0 is done with the communicator before rank 1 has made any call on it. */
+static void root_goes_ahead(void)
 {
-    char line[512];
-    int count = 0;
-    FILE *maps = fopen("/proc/self/maps", "r");
-    EXPECT(maps);
-    while (fgets(line, sizeof line, maps))
-        count += strstr(line, "strata") && strstr(line, " rw-s ");
-    fclose(maps);
-    PMPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, WORLD);
-    return count;
+    for (int round = 0; round < 3; round++) {
+        MPI_Comm comm;
+        int value = rank ? -1 : round;
+        MPI_Comm_split(WORLD, 0, rank, &comm);
+        if (rank == 1)
+            MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Bcast(&value, 1, MPI_INT, 0, comm);
+        EXPECT(value == round);
+        if (rank == 0)
+            MPI_Ssend(NULL, 0, MPI_INT, 1, 0, WORLD);
+        MPI_Comm_free(&comm);
+    }
 }
 
-static void lazy_team(void)
+/* Ranks reach their first calls on two like communicators in opposite orders. */
+static void first_calls_in_any_order(void)
 {
-    int before = strata_mappings();
-    MPI_Comm comm;
-    MPI_Comm_dup(WORLD, &comm);
-    MPI_Barrier(comm);
-    MPI_Barrier(comm);
-    EXPECT(strata_mappings() == before);
-    warm_up(comm);
-    EXPECT(strata_mappings() > before);
-    MPI_Comm_free(&comm);
-    EXPECT(strata_mappings() == before);
+    MPI_Comm comms[2];
+    MPI_Request requests[2];
+    int sums[] = {1, 100};
+    for (int i = 0; i < 2; i++)
+        MPI_Comm_dup(WORLD, &comms[i]);
+    for (int n = 0, i = rank % 2; n < 2; n++, i = !i)
+        MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_INT, MPI_SUM, comms[i], &requests[i]);
+    for (int i = 0; i < 2; i++) {
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        MPI_Comm_free(&comms[i]);
+    }
+    EXPECT(sums[0] == ranks && sums[1] == 100 * ranks);
+}
+
+/* Shared pages count in equal parts for those who map them. */
+static long kibibytes_in_use(void)
+{
+    char line[256];
+    long kibibytes = -1;
+    FILE *file = fopen("/proc/self/smaps_rollup", "r");
+    EXPECT(file);
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, "Pss:", 4) == 0)
+            kibibytes = strtol(line + 4, NULL, 10);
+    fclose(file);
+    EXPECT(kibibytes > 0);
+    return kibibytes;
+}
+
+static void memory_of_many(void)
+{
+    static MPI_Comm comms[2000];
+    static double in[256], out[256];
+    for (int i = 0; i < COUNT_OF(comms); i++)
+        MPI_Comm_dup(WORLD, &comms[i]);
+    long before = kibibytes_in_use();
+    for (int i = 0; i < COUNT_OF(comms); i++)
+        for (int call = 0; call < 20; call++) {
+            in[255] = i + call;
+            MPI_Allreduce(in, out, 256, MPI_DOUBLE, MPI_SUM, comms[i]);
+            EXPECT(out[255] == ranks * in[255]);
+        }
+    long each = (kibibytes_in_use() - before) / COUNT_OF(comms);
+    fprintf(stderr, "a communicator takes %ld KiB\n", each);
+    EXPECT(each <= 32);
+    for (int i = 0; i < COUNT_OF(comms); i++)
+        MPI_Comm_free(&comms[i]);
 }
 
 /* More than the cache has slots for. Half are left for MPI_Finalize. */
@@ -203,7 +244,9 @@ static void reproducible(void)
 const struct scenario communicator_scenarios[] = {
     {"sums", sums},
     {"communicators/reused-handle", reused_handle},
-    {"communicators/lazy-team", lazy_team},
+    {"communicators/root-goes-ahead", root_goes_ahead},
+    {"communicators/any-order", first_calls_in_any_order},
+    {"memory/communicators", memory_of_many},
     {"communicators/freeing", calls_while_freeing},
     {"communicators/finalizing", calls_while_finalizing},
     {"communicators/inter", intercommunicator},

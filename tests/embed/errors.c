@@ -1,12 +1,12 @@
 /* Scenarios in which a call must fail, and tell the communicator's handler once. */
+#include "host.h"
 #include "scenario.h"
 
-#include <errno.h>
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static int handled;
@@ -48,7 +48,7 @@ static int class_of_handled(int error)
 
 #define FAILS_AS_IN_HOST(name, ...)                                                                \
     do {                                                                                           \
-        int class = class_of_handled(PMPI_##name(__VA_ARGS__));                                    \
+        int class = class_of_handled(HOST(name)(__VA_ARGS__));                                     \
         EXPECT(class_of_handled(MPI_##name(__VA_ARGS__)) == class);                                \
     } while (0)
 
@@ -66,6 +66,7 @@ static void bad_arguments(void)
     FAILS_AS_IN_HOST(Allreduce, in, out, 1, MPI_INT, MPI_MAXLOC, comm);
     FAILS_AS_IN_HOST(Allgather, in, -1, MPI_INT, out, -1, MPI_INT, comm);
     FAILS_AS_IN_HOST(Gather, in, 1, MPI_INT, out, 1, MPI_INT, ranks, comm);
+    FAILS_AS_IN_HOST(Allreduce, in, out, 1, MPI_INT, MPI_REPLACE, comm);
     EXPECT(class_of_handled(MPI_Allgather(in, 2, MPI_INT, out, 1, MPI_INT, comm)) ==
            MPI_ERR_TRUNCATE);
     warm_up(comm);
@@ -218,38 +219,30 @@ static void dead_peer(void)
     survive(reduce_in_place(&(double){1}, 1, MPI_SUM, comm), comm);
 }
 
-/* A node's first member makes the team's memory with this call, which is where faults go in. */
-static enum { WORKS, FAILS, KILLS } making_memory;
-
-int memfd_create(const char *name, unsigned flags)
+/* Rank 0 has not so much as derived its team. */
+static void death_before_first_call(void)
 {
-    if (making_memory == KILLS)
+    MPI_Comm comm = new_counting_communicator();
+    if (rank == 0) {
+        hear_from_others();
         raise(SIGKILL);
-    if (making_memory == FAILS) {
-        errno = ENOMEM;
-        return -1;
     }
-    return (int)syscall(SYS_memfd_create, name, flags);
+    MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+    survive(MPI_Barrier(comm), comm);
 }
 
-static void no_memory_for_team(void)
+/* $GPU_RUNTIME names a stand-in. To the processor, device memory is a mapping without access. */
+static void late_gpu(void)
 {
-    MPI_Comm comm = new_counting_communicator();
-    making_memory = rank == 0 ? FAILS : WORKS;
+    int *device = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), ordinary = 1;
+    EXPECT(device != MAP_FAILED && dlopen(getenv("GPU_RUNTIME"), RTLD_NOW));
+    MPI_Comm comm = counting_communicator();
+    int error = MPI_Allreduce(device, &ordinary, 1, MPI_INT, MPI_SUM, comm);
+    EXPECT(class_of_handled(error) == MPI_ERR_BUFFER);
+    EXPECT(class_of_handled(MPI_Bcast(device, 1, MPI_INT, 0, comm)) == MPI_ERR_BUFFER);
     warm_up(comm);
-    making_memory = WORKS;
-    EXPECT(handled == 0);
     MPI_Comm_free(&comm);
-}
-
-static void death_in_making_team(void)
-{
-    MPI_Comm comm = new_counting_communicator();
-    int error = MPI_SUCCESS;
-    making_memory = rank == 0 ? KILLS : WORKS;
-    for (int i = 0; i < 10 && !error; i++)
-        error = MPI_Barrier(comm);
-    survive(error, comm);
+    munmap(device, 4096);
 }
 
 const struct scenario error_scenarios[] = {
@@ -263,7 +256,7 @@ const struct scenario error_scenarios[] = {
     {"stall", stall},
     {"timeout", timeout},
     {"dead-peer", dead_peer},
-    {"no-memory-for-team", no_memory_for_team},
-    {"death-in-making-team", death_in_making_team},
+    {"death-before-first-call", death_before_first_call},
+    {"late-gpu", late_gpu},
     {NULL, NULL},
 };

@@ -50,9 +50,4 @@ test_timeout() {
 
 test_dead_peer() { survivors_of $((hosts - 1)) "$@" dead-peer; }
 
-test_failed_team() {
-  job "${under_strata[@]}" no-memory-for-team
-  says_once "^strata: leaving a group of $((hosts)) ranks to the host: .*shared memory"
-  says '^strata: allreduce .*reasons=.*no-team'
-  survivors_of 0 death-in-making-team
-}
+test_failed_team() { survivors_of 0 death-before-first-call; }

@@ -1,8 +1,15 @@
 test('example host', files('example-host'), args: example_host, suite: 'jobs', timeout: 120)
 
 # The differential test's generator and comparison. A host supplies issue().
-differential_sources = files('differential.c')
-scenario_sources = files('communicators.c', 'data.c', 'errors.c', 'scenarios.c')
+differential_sources = files('arena.c', 'differential.c', 'moves.c', 'reductions.c')
+scenario_sources = files(
+  'communicators.c',
+  'data.c',
+  'datatypes.c',
+  'errors.c',
+  'loose.c',
+  'scenarios.c',
+)
 embed_tests_include = include_directories('.')
 
 # Each row is a suite, then check's arguments: the test, the MPI, the ranks on each host, and more.
@@ -109,6 +116,7 @@ foreach row : preload_tests
 endforeach
 
 subdir('component')
+subdir('shared')
 
 hosts = preload_libraries.keys() + components.keys()
 if hosts.length() > 0 and get_option('b_sanitize') == 'none'

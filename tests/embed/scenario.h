@@ -12,12 +12,13 @@ struct scenario {
 };
 
 /* Each list ends with an empty entry. */
-extern const struct scenario data_scenarios[], communicator_scenarios[], error_scenarios[];
+extern const struct scenario data_scenarios[], datatype_scenarios[], loose_scenarios[],
+    communicator_scenarios[], error_scenarios[];
 
 /* In MPI_COMM_WORLD. */
 extern int rank, ranks;
 
-/* Makes checked calls until the communicator has its team and its calls take the straight path. */
+/* Makes checked calls, of which the later ones take the straight path. */
 void warm_up(MPI_Comm comm);
 
 /* The call that the scenarios of errors make fail. A scenario may choose another calling form. */

@@ -6,7 +6,9 @@
 int rank, ranks;
 
 /* Another host's tests may name a list of their own. */
-#ifdef MORE_SCENARIOS
+#if defined(MORE_SCENARIOS_HEADER)
+#include MORE_SCENARIOS_HEADER
+#elif defined(MORE_SCENARIOS)
 extern const struct scenario MORE_SCENARIOS[];
 #else
 #define MORE_SCENARIOS
@@ -27,8 +29,9 @@ void warm_up(MPI_Comm comm)
 /* A name runs one scenario, or all those whose names it starts, up to a slash. */
 static void run(const char *name)
 {
-    const struct scenario *const lists[] = {data_scenarios, communicator_scenarios, error_scenarios,
-                                            MORE_SCENARIOS};
+    const struct scenario *const lists[] = {data_scenarios,  datatype_scenarios,
+                                            loose_scenarios, communicator_scenarios,
+                                            error_scenarios, MORE_SCENARIOS};
     size_t length = strlen(name);
     bool known = false;
     for (int i = 0; i < COUNT_OF(lists); i++)

@@ -19,6 +19,12 @@ enum collective {
     ALLGATHERV,
     ALLTOALL,
     ALLTOALLV,
+    ALLTOALLW,
+    NEIGHBOR_ALLGATHER,
+    NEIGHBOR_ALLGATHERV,
+    NEIGHBOR_ALLTOALL,
+    NEIGHBOR_ALLTOALLV,
+    NEIGHBOR_ALLTOALLW,
     REDUCE,
     ALLREDUCE,
     SCAN,
@@ -30,8 +36,9 @@ enum collective {
 
 struct side {
     void *base;
-    int count, counts[MOST_RANKS], places[MOST_RANKS];
-    MPI_Datatype type;
+    int blocks, count, counts[MOST_RANKS], places[MOST_RANKS];
+    MPI_Aint offsets[MOST_RANKS]; /* the places in bytes */
+    MPI_Datatype type, types[MOST_RANKS];
     bool ignored; /* MPI does not read this side on this rank, so pass no arrays */
 };
 
@@ -74,6 +81,28 @@ void issue(const struct trial *trial, bool reference);
     case ALLTOALLV:                                                                                \
         CALL(Alltoallv, alltoallv, s->base, s_counts, s_places, s->type, r->base, r_counts,        \
              r_places, r->type, t->comm);                                                          \
+        break;                                                                                     \
+    case ALLTOALLW:                                                                                \
+        CALL(Alltoallw, alltoallw, s->base, s_counts, s_places, UNLESS_IGNORED(s, s->types),       \
+             r->base, r_counts, r_places, r->types, t->comm);                                      \
+        break;                                                                                     \
+    case NEIGHBOR_ALLGATHER:                                                                       \
+        CALL(Neighbor_allgather, neighbor_allgather, SENT, RECEIVED, t->comm);                     \
+        break;                                                                                     \
+    case NEIGHBOR_ALLGATHERV:                                                                      \
+        CALL(Neighbor_allgatherv, neighbor_allgatherv, SENT, r->base, r_counts, r_places, r->type, \
+             t->comm);                                                                             \
+        break;                                                                                     \
+    case NEIGHBOR_ALLTOALL:                                                                        \
+        CALL(Neighbor_alltoall, neighbor_alltoall, SENT, RECEIVED, t->comm);                       \
+        break;                                                                                     \
+    case NEIGHBOR_ALLTOALLV:                                                                       \
+        CALL(Neighbor_alltoallv, neighbor_alltoallv, s->base, s_counts, s_places, s->type,         \
+             r->base, r_counts, r_places, r->type, t->comm);                                       \
+        break;                                                                                     \
+    case NEIGHBOR_ALLTOALLW:                                                                       \
+        CALL(Neighbor_alltoallw, neighbor_alltoallw, s->base, s_counts, s->offsets, s->types,      \
+             r->base, r_counts, r->offsets, r->types, t->comm);                                    \
         break;                                                                                     \
     case REDUCE: CALL(Reduce, reduce, s->base, RECEIVED, t->op, t->root, t->comm); break;          \
     case ALLREDUCE: CALL(Allreduce, allreduce, s->base, RECEIVED, t->op, t->comm); break;          \

@@ -30,7 +30,6 @@ static MPI_Comm without_strata(MPI_Comm comm)
         MPI_Comm_dup(comm, &copy);
         enable_component(true);
         MPI_Comm_set_attr(comm, key, copy);
-        MPI_Barrier(comm); /* makes its team, which a nonblocking call would not */
     }
     return copy;
 }

@@ -13,16 +13,6 @@ static MPI_Comm new_comm(void)
     return comm;
 }
 
-/* Making a persistent request gives the communicator its team. */
-static MPI_Comm comm_with_team(void)
-{
-    MPI_Comm comm = new_comm();
-    MPI_Request request;
-    MPIX_Barrier_init(comm, MPI_INFO_NULL, &request);
-    MPI_Request_free(&request);
-    return comm;
-}
-
 static void wait_for(MPI_Request *request)
 {
     EXPECT(MPI_Wait(request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
@@ -72,7 +62,7 @@ static void persistent_in_any_order(void)
 static void many_outstanding(void)
 {
     enum { CALLS = 300 };
-    MPI_Comm comms[] = {WORLD, comm_with_team()};
+    MPI_Comm comms[] = {WORLD, new_comm()};
     MPI_Request requests[CALLS];
     int values[CALLS];
     for (int i = 0; i < CALLS; i++) {
@@ -111,7 +101,7 @@ static void posting_never_waits(void)
 
 static void handles_freed_early(void)
 {
-    MPI_Comm comm = comm_with_team();
+    MPI_Comm comm = new_comm();
     MPI_Datatype strided;
     MPI_Type_vector(2, 1, 2, MPI_INT, &strided);
     MPI_Type_commit(&strided);
@@ -125,6 +115,40 @@ static void handles_freed_early(void)
     for (int i = 0; i < 2; i++) {
         wait_for(&requests[i]);
         EXPECT(data[i][0] == 1 && data[i][1] == rank && data[i][2] == 1);
+    }
+    MPI_Request_free(&requests[0]);
+}
+
+static void add_first_and_third(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)count, (void)type;
+    for (int i = 0; i < 3; i += 2)
+        ((int *)right)[i] += ((int *)left)[i];
+}
+
+/* Rank 0 has freed both before any other operand exists. */
+static void op_freed_early(void)
+{
+    MPI_Datatype strided;
+    MPI_Op add;
+    MPI_Request requests[2];
+    int data[2][3] = {{1, rank, 2}, {3, rank, 4}};
+    MPI_Type_vector(2, 1, 2, MPI_INT, &strided);
+    MPI_Type_commit(&strided);
+    MPI_Op_create(add_first_and_third, 1, &add);
+    MPIX_Allreduce_init(MPI_IN_PLACE, data[0], 1, strided, add, WORLD, MPI_INFO_NULL, &requests[0]);
+    if (rank == 1)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Iallreduce(MPI_IN_PLACE, data[1], 1, strided, add, WORLD, &requests[1]);
+    MPI_Type_free(&strided);
+    MPI_Op_free(&add);
+    if (rank == 0)
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    MPI_Start(&requests[0]);
+    for (int i = 0; i < 2; i++) {
+        wait_for(&requests[i]);
+        EXPECT(data[i][0] == (2 * i + 1) * ranks && data[i][1] == rank);
+        EXPECT(data[i][2] == (2 * i + 2) * ranks);
     }
     MPI_Request_free(&requests[0]);
 }
@@ -350,7 +374,7 @@ static void window_on_ring(void)
 static void leftovers(void)
 {
     MPI_Request request;
-    MPIX_Barrier_init(comm_with_team(), MPI_INFO_NULL, &request);
+    MPIX_Barrier_init(new_comm(), MPI_INFO_NULL, &request);
     MPI_Start(&request);
     wait_for(&request);
 }
@@ -360,6 +384,7 @@ const struct scenario request_scenarios[] = {
     {"requests/any-order", persistent_in_any_order},
     {"requests/outstanding", many_outstanding},
     {"requests/handles", handles_freed_early},
+    {"requests/op", op_freed_early},
     {"requests/empty", nothing_in_two_ways},
     {"requests/idup", idup_among_collectives},
     {"requests/leftovers", leftovers},
