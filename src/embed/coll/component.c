@@ -26,7 +26,7 @@ static void stop(void)
 
 static void module_construct(coll_module *module)
 {
-    module->comm = embed_comm_create(EMBED_NO_ID);
+    module->comm = NULL;
     module->handle = NULL;
 }
 
@@ -69,13 +69,15 @@ static mca_coll_base_module_t *query(ompi_communicator_t *comm, int *priority)
     if ((!started && comm != MPI_COMM_WORLD) || !component_wants(INT_MAX) || alone ||
         (refused && !embed_stats_on))
         return NULL;
-    coll_module *module = OBJ_NEW(coll_module);
-    if (!module || !module->comm) {
+    struct embed_comm *record = embed_comm_create(EMBED_NO_ID);
+    coll_module *module = record ? OBJ_NEW(coll_module) : NULL;
+    if (!module) {
         /* The other members would wait for this one. */
         ompi_mpi_abort(comm, embed_no_memory("a module"));
         return NULL;
     }
-    module->comm->refused = refused;
+    record->refused = refused;
+    module->comm = record;
     module->super.coll_module_enable = module_enable;
     *priority = component_parameters.priority;
     return &module->super;

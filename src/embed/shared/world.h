@@ -15,7 +15,7 @@ struct embed_host {
 
 /* Collective over the job, after pmpi_load. It starts Strata on all ranks, or on none after one
  * line that says why. It makes no MPI call itself, so it may run inside MPI_Init. */
-void embed_start(const struct embed_host *host);
+void embed_start(const struct embed_host *given);
 
 /* Collective. Prints the statistics and frees the world and every team. It also follows an
  * embed_start that failed. Returns an MPI error class if the ranks' last calls did not match. */
