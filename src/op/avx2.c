@@ -23,7 +23,7 @@ static inline void stream(char *aligned, vector lanes)
     _mm256_stream_si256((__m256i *)aligned, (__m256i)lanes);
 }
 
-void op_avx2_copy(void *to, const void *from, size_t bytes, unsigned manner)
+void op_avx2_copy(void *to, const void *from, size_t bytes, unsigned mode)
 {
-    copy_lines(to, from, bytes, manner);
+    copy_lines(to, from, bytes, mode);
 }

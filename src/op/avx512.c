@@ -24,7 +24,7 @@ static inline void stream(char *aligned, vector lanes)
     _mm512_stream_si512((__m512i *)aligned, (__m512i)lanes);
 }
 
-void op_avx512_copy(void *to, const void *from, size_t bytes, unsigned manner)
+void op_avx512_copy(void *to, const void *from, size_t bytes, unsigned mode)
 {
-    copy_lines(to, from, bytes, manner);
+    copy_lines(to, from, bytes, mode);
 }

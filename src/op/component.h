@@ -13,7 +13,7 @@ struct op_entry {
     struct op_kernel kernel;
 };
 
-typedef void op_copy_fn(void *to, const void *from, size_t bytes, unsigned manner);
+typedef void op_copy_fn(void *to, const void *from, size_t bytes, unsigned mode);
 
 struct op_component {
     const char *name;

@@ -73,8 +73,8 @@ enum {
     OP_TO_MEMORY = 2  /* the stores bypass the caches, and are fenced */
 };
 
-/* A large copy, in a `manner` made of the flags above. */
-void op_copy(void *to, const void *from, size_t bytes, unsigned manner);
+/* A large copy, in a `mode` made of the flags above. */
+void op_copy(void *to, const void *from, size_t bytes, unsigned mode);
 
 /* Names for messages, such as "sum" and "float64". */
 const char *op_name(strata_op op);

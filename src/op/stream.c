@@ -22,7 +22,7 @@ static size_t bytes_before_line(const void *data, size_t bytes)
     return min_size(-(uintptr_t)data % CACHE_LINE, bytes);
 }
 
-void op_copy(void *to, const void *from, size_t bytes, unsigned manner)
+void op_copy(void *to, const void *from, size_t bytes, unsigned mode)
 {
     op_copy_fn *copy = op_table()->copy;
     if (!bytes || to == from)
@@ -31,9 +31,9 @@ void op_copy(void *to, const void *from, size_t bytes, unsigned manner)
     size_t tail = head + round_down(bytes - head, CACHE_LINE);
     memcpy(to, from, head);
     if (copy)
-        copy((char *)to + head, (const char *)from + head, tail - head, manner);
+        copy((char *)to + head, (const char *)from + head, tail - head, mode);
     memcpy((char *)to + tail, (const char *)from + tail, bytes - tail);
-    if (manner & OP_TO_MEMORY)
+    if (mode & OP_TO_MEMORY)
         fence_stores();
 }
 

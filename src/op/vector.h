@@ -277,10 +277,10 @@ INLINE void copy_line(char *to, const char *from, bool streaming)
     }
 }
 
-INLINE void copy_lines(char *to, const char *from, size_t bytes, unsigned manner)
+INLINE void copy_lines(char *to, const char *from, size_t bytes, unsigned mode)
 {
-    bool streaming = manner & OP_TO_MEMORY;
-    struct strands strands = strands_of(bytes, LINE_BYTES, manner & OP_FROM_AFAR);
+    bool streaming = mode & OP_TO_MEMORY;
+    struct strands strands = strands_of(bytes, LINE_BYTES, mode & OP_FROM_AFAR);
     for (size_t done = 0, at = 0; done < strands.end;
          done += LINE_BYTES, at = next_stitch(strands, at))
         copy_line(to + at, from + at, streaming);
