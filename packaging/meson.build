@@ -3,36 +3,17 @@ install_subdir('../docs', install_dir: get_option('datadir') / 'doc/strata', str
 
 # The static library is one object in which only the public names are still global, so that no
 # internal name can clash with a program's.
-prelink = cc.cmd_array() + ['-r', '-nostdlib']
-# Link-time optimisation must end here, as objcopy cannot hide a name in the compiler's own form.
-if get_option('b_lto') or ' '.join(get_option('c_args')).contains('-flto')
-  prelink += ['-flto'] + cc.get_supported_link_arguments('-flinker-output=nolto-rel')
-endif
-prelinked = custom_target(
-  input: [core, boot],
-  output: 'prelinked.o',
-  command: [prelink, '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
-)
+prelinked = custom_target(input: [core, boot], output: 'prelinked.o', command: prelink)
 localized = custom_target(
   input: prelinked,
   output: 'strata.o',
-  command: [find_program('objcopy'), '-w', '--keep-global-symbol=strata_*', '@INPUT@', '@OUTPUT@'],
+  command: [objcopy, '-w', '--keep-global-symbol=strata_*', '@INPUT@', '@OUTPUT@'],
 )
 static_library('strata', localized, link_language: 'c', install: true)
 
 # These are flags, not Requires.private, or a user of the shared library would need their .pc files.
-static_flags = []
-foreach library, package : {
-  'hwloc': dependency('hwloc'),
-  'inih': dependency('inih'),
-  'pmix': pmix,
-}
-  if package.found()
-    folder = package.get_variable(pkgconfig: 'libdir', default_value: '')
-    static_flags += (folder == '' ? [] : ['-L' + folder]) + ['-l' + library]
-  endif
-endforeach
-static_flags += ['-lm', '-ldl', '-lpthread']
+inih_folder = dependency('inih').get_variable(pkgconfig: 'libdir', default_value: '')
+static_flags = (inih_folder == '' ? [] : ['-L' + inih_folder]) + ['-linih', '-lm', '-ldl', '-lpthread']
 
 import('pkgconfig').generate(
   name: 'strata',
@@ -62,5 +43,18 @@ foreach name : ['strata-config.cmake', 'strata-config-version.cmake']
     install_dir: get_option('libdir') / 'cmake/strata',
   )
 endforeach
+
+if preload_libraries.keys().length() > 0
+  configure_file(
+    input: 'modulefile.in',
+    output: 'modulefile',
+    configuration: {
+      'VERSION': meson.project_version(),
+      'BINDIR': get_option('prefix') / get_option('bindir'),
+      'LIBDIR': get_option('prefix') / get_option('libdir'),
+    },
+    install_dir: get_option('datadir') / 'strata',
+  )
+endif
 
 subdir('man')

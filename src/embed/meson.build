@@ -4,45 +4,53 @@ embed_include = include_directories('.')
 subdir('shared')
 embed_dependencies = [strata_hosted_dep, dependency('dl')]
 
-# By ABI, for those that were found: the MPI, and its preload library.
+# Makes one object of static libraries, so that objcopy can hide its names from the rest of a link.
+prelink = cc.cmd_array() + ['-r', '-nostdlib']
+# Link-time optimisation must end here, as objcopy cannot hide a name in the compiler's own form.
+if get_option('b_lto') or ' '.join(get_option('c_args')).contains('-flto')
+  prelink += ['-flto'] + cc.get_supported_link_arguments('-flinker-output=nolto-rel')
+endif
+prelink += ['-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive']
+objcopy = find_program('objcopy')
+
+# The MPIs that were found, by ABI.
 mpi_dependencies = {}
-preload_libraries = {}
-preload_exports = files('preload/exports.map')
 foreach abi, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   mpi = dependency(package, required: get_option(abi), include_type: 'system')
-  if not mpi.found()
-    continue
+  if mpi.found()
+    mpi_dependencies += {abi: mpi}
   endif
-  preload_arguments = {
-    'include_directories': embed_include,
-    'dependencies': embed_dependencies + mpi.partial_dependency(compile_args: true, includes: true),
-    'gnu_symbol_visibility': 'hidden',
-  }
-  large_counts = []
-  if cc.has_header_symbol('mpi.h', 'MPI_Allreduce_c', dependencies: mpi)
-    large_counts = static_library(
-      'large-counts-' + abi,
-      'preload/collectives.c',
-      c_args: '-DLARGE_COUNTS',
-      kwargs: preload_arguments,
-    )
-  endif
-  mpi_dependencies += {abi: mpi}
-  preload_libraries += {
-    abi: shared_library(
-      'strata-' + abi,
-      embed_shared_sources,
-      files('preload/collectives.c', 'preload/comms.c', 'preload/entry.c'),
-      link_whole: large_counts,
-      link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'preload/exports.map'],
-      link_depends: preload_exports,
-      install: true,
-      kwargs: preload_arguments,
-    ),
-  }
 endforeach
 
-if preload_libraries.keys().length() > 0
+preload_libraries = {}
+if mpi_dependencies.keys().length() > 0
+  subdir('preload')
+  preload_library = shared_library(
+    'strata-mpi',
+    preload_sources,
+    c_args: preload_arguments,
+    include_directories: embed_include,
+    dependencies: embed_dependencies + pmix.partial_dependency(compile_args: true, includes: true),
+    gnu_symbol_visibility: 'hidden',
+    link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'preload/exports.map'],
+    link_depends: 'preload/exports.map',
+    install: true,
+  )
+  # Version 1.0 had a library for each ABI, and those names are now links.
+  foreach abi : mpi_dependencies.keys()
+    name = 'libstrata-@0@.so'.format(abi)
+    install_symlink(name, pointing_to: 'libstrata-mpi.so', install_dir: get_option('libdir'))
+    preload_libraries += {
+      abi: custom_target(
+        'strata-' + abi,
+        input: preload_library,
+        output: name,
+        command: ['ln', '-sf', 'libstrata-mpi.so', '@OUTPUT@'],
+        build_by_default: true,
+      ),
+    }
+  endforeach
+
   strata_exec = configure_file(
     input: 'strata-exec.in',
     output: 'strata-exec',

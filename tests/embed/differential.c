@@ -10,7 +10,6 @@
 /* The last two have topologies. */
 enum { COMMUNICATORS = 7, TOPOLOGIES = 2 };
 
-/* Some hosts are wrong where a rank has one neighbour twice, so a ring has three ranks or more. */
 static void make_communicators(MPI_Comm *comms)
 {
     int rank = rank_in(MPI_COMM_WORLD), ranks = size_of(MPI_COMM_WORLD), in = 0, out = 0;
@@ -21,7 +20,7 @@ static void make_communicators(MPI_Comm *comms)
     MPI_Comm_dup(MPI_COMM_WORLD, &comms[2]);
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &comms[3]);
     MPI_Comm_split(MPI_COMM_WORLD, rank % 3 == 1, 0, &comms[4]);
-    MPI_Cart_create(MPI_COMM_WORLD, 1, &ranks, &(int){ranks > 3}, 0, &comms[5]);
+    MPI_Cart_create(MPI_COMM_WORLD, 1, &ranks, &(int){ranks != 3}, 0, &comms[5]);
     for (int peer = 0; peer < ranks; peer++) {
         if (is_edge(peer, rank))
             sources[in++] = peer;
@@ -47,6 +46,8 @@ int main(int argc, char **argv)
         int comm =
             COMMUNICATORS - 1 - common(is_neighborhood(t.collective) ? TOPOLOGIES : COMMUNICATORS);
         t.comm = comms[comm];
+        if (!serves_one_rank && size_of(t.comm) == 1)
+            continue;
         t.root = common(size_of(t.comm));
         t.variant = (unsigned)common(1 << 30);
         if (t.collective < REDUCE ? !moves_alike(&t) : !reduces_alike(&t)) {

@@ -99,7 +99,7 @@ static void mismatch(void)
     EXPECT(class_of_handled(error) == MPI_ERR_NOT_SAME);
 
     /* The communicator stays failed, and the world goes on. */
-    EXPECT(class_of_handled(reduce_in_place(data, 1, MPI_SUM, comm)) == MPI_ERR_NOT_SAME);
+    EXPECT(class_of_handled(reduce_blocking(data, 1, MPI_SUM, comm)) == MPI_ERR_NOT_SAME);
     MPI_Comm_free(&comm);
     warm_up(WORLD);
     free(data);

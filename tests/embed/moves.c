@@ -47,7 +47,9 @@ static int lay_out(struct side *side, MPI_Datatype element, void *base)
         items = 3;
         MPI_Type_create_struct(2, (int[]){1, 2}, (MPI_Aint[]){2 * extent, 0}, parts, &side->type);
         break;
-    case 6: MPI_Type_vector(items = 3, 1, -1, element, &side->type); break;
+    case 6: /* Open MPI takes a stride of -1 byte for +1 */
+        MPI_Type_vector(items = 3, 1, extent == 1 ? 1 : -1, element, &side->type);
+        break;
     case 7:
         if (!base)
             return 1;
@@ -93,14 +95,10 @@ static void fill_side(struct side *side, MPI_Datatype element, const int *grains
     }
 }
 
-/* The rank that each block of a side is for or from. Returns how many blocks there are. */
+/* Lists the ranks that this one sends to or receives from, and returns how many there are. */
 static int list_peers(const struct trial *t, bool sending, int *peers)
 {
     int rank = rank_in(t->comm), count = 0, topology = MPI_UNDEFINED;
-    if (sending ? !sends_many(t->collective) : scatters(t->collective) || t->collective == BCAST) {
-        peers[0] = rank;
-        return 1;
-    }
     if (is_neighborhood(t->collective))
         MPI_Topo_test(t->comm, &topology);
     if (topology == MPI_CART) {
@@ -122,9 +120,11 @@ static void describe_side(struct trial *t, bool sending, MPI_Datatype element,
                           const struct traffic *traffic)
 {
     struct side *side = sending ? &t->send : &t->recv;
-    int rank = rank_in(t->comm), peers[MOST_RANKS], grains[MOST_RANKS] = {traffic->longest};
+    int rank = rank_in(t->comm), peers[MOST_RANKS] = {rank},
+        grains[MOST_RANKS] = {traffic->longest};
     enum collective c = t->collective;
-    side->blocks = list_peers(t, sending, peers);
+    bool one_block = sending ? !sends_many(c) : scatters(c) || c == BCAST;
+    side->blocks = one_block ? 1 : list_peers(t, sending, peers);
     for (int i = 0; i < side->blocks; i++) {
         int peer = peers[i] < 0 ? rank : peers[i];
         grains[i] = !is_varied(c)     ? traffic->longest
@@ -187,6 +187,26 @@ static void convert(const struct trial *t, const struct side *side, MPI_Datatype
     }
 }
 
+/* The hosts' own neighbourhood calls have faults: on a rank with no edges, with more edges one way
+ * than the other, or with one neighbour twice. What is sent down a ring arrives from above. */
+static void exchange_with_neighbors(const struct trial *t)
+{
+    MPI_Request requests[2 * MOST_RANKS];
+    int peers[MOST_RANKS], topology, posted = 0;
+    MPI_Topo_test(t->comm, &topology);
+    for (int i = 0, count = list_peers(t, false, peers); i < count; i++)
+        MPI_Irecv((char *)t->recv.base + t->recv.offsets[i], t->recv.counts[i], t->recv.type,
+                  peers[i], topology == MPI_CART && i == 0, t->comm, &requests[posted++]);
+    for (int i = 0, count = list_peers(t, true, peers); i < count; i++) {
+        int block = sends_many(t->collective) ? i : 0;
+        MPI_Isend((char *)t->send.base + t->send.offsets[block], t->send.counts[block],
+                  t->send.type, peers[i], topology == MPI_CART && i == 1, t->comm,
+                  &requests[posted++]);
+    }
+    while (posted--)
+        MPI_Wait(&requests[posted], MPI_STATUS_IGNORE);
+}
+
 /* Open MPI, MPICH and Intel MPI each hang or crash in some collective whose ranks use different
  * types. So the host's collective moves plain elements, and its point-to-point lays them out. */
 static void move_by_host(const struct trial *t, MPI_Datatype element, size_t reach)
@@ -197,7 +217,10 @@ static void move_by_host(const struct trial *t, MPI_Datatype element, size_t rea
     flat.recv.base = t->recv.ignored ? t->recv.base : room + reach;
     convert(t, &t->send, element, &flat.send, false);
     convert(t, &t->recv, element, &flat.recv, false);
-    issue(&flat, true);
+    if (is_neighborhood(t->collective))
+        exchange_with_neighbors(&flat);
+    else
+        issue(&flat, true);
     convert(t, &t->recv, element, &flat.recv, true);
     free(room);
 }

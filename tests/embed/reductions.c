@@ -171,16 +171,28 @@ static bool only_results_differ(struct arena after, struct arena before, int res
     return true;
 }
 
-/* MPICH 4.0 crashes on some reductions in place, and Intel MPI on some with a null output. */
-static void reduce_by_host(struct trial t, size_t input_bytes)
+/* MPICH 4.0 fails some reductions in place, and scatters an ordered one wrongly if its type has
+ * gaps. Intel MPI crashes on some with a null output. */
+static void reduce_by_host(struct trial t, int inputs, int results)
 {
-    void *copy = zeroed(input_bytes, 1);
-    if (t.collective == REDUCE && t.send.base == MPI_IN_PLACE)
-        t.send.base = memcpy(copy, t.recv.base, input_bytes);
-    else if (!t.recv.base)
-        t.recv.base = copy;
+    size_t extent = (size_t)extent_of(t.recv.type), first = 0;
+    char *room = zeroed(2 * (size_t)inputs, extent), *whole = room + inputs * extent;
+    void *out = t.recv.base;
+    bool scatters = t.collective >= REDUCE_SCATTER_BLOCK;
+    for (int i = 0; i < rank_in(t.comm); i++)
+        first += t.collective == REDUCE_SCATTER ? t.recv.counts[i] : t.recv.count;
+    if (t.send.base == MPI_IN_PLACE)
+        t.send.base = memcpy(room, out, inputs * extent);
+    if (scatters || !out)
+        t.recv.base = whole;
+    if (scatters) {
+        t.collective = ALLREDUCE;
+        t.recv.count = inputs;
+    }
     issue(&t, true);
-    free(copy);
+    if (scatters)
+        memcpy(out, whole + first * extent, results * extent);
+    free(room);
 }
 
 /* Returns how many elements go in, and sets how many come out on this rank. */
@@ -213,7 +225,7 @@ bool reduces_alike(struct trial *t)
     fill_numbers(in_place && !away ? recv_base(arena) : send_base(arena), inputs, number, trait);
     struct arena after = run_strata(t, arena);
     bool alike = only_results_differ(after, arena, results, number);
-    reduce_by_host(*t, inputs * extent);
+    reduce_by_host(*t, inputs, results);
     alike = alike && same_numbers(recv_base(after), recv_base(arena), results, number);
     if (trait == USERS)
         MPI_Op_free(&t->op);

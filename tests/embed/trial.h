@@ -55,6 +55,9 @@ struct trial {
 /* Makes the call through Strata or, as the reference, through the host alone. */
 void issue(const struct trial *trial, bool reference);
 
+/* Whether Strata serves a communicator of one rank. Open MPI misplaces an alltoallw there. */
+extern const bool serves_one_rank;
+
 #define SENT s->base, s->count, s->type
 #define RECEIVED r->base, r->count, r->type
 #define UNLESS_IGNORED(side, array) ((side)->ignored ? NULL : (array))

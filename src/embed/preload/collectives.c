@@ -1,225 +1,185 @@
-/* The collectives' MPI functions. Where the host has large-count forms, this file is compiled a
- * second time with LARGE_COUNTS to define those.
+/* Every form of every collective, made from the table in shared/signatures.h.
  *
- * A call with predefined types on a cached communicator goes straight to Strata. Every other call
- * takes the general path, and so does one that Strata refuses: a refusal has touched nothing and
- * a failed team repeats its error, so trying again is safe, and errors are handled in one place.
- * Both paths make the same Strata call, so ranks need not take the same one.
- */
+ * A blocking call with predefined types on a cached communicator goes straight to Strata. Every
+ * other call takes the general path, and so does one that Strata refuses: a refusal has touched
+ * nothing and a failed team repeats its error, so trying again is safe, and errors are handled in
+ * one place. Both paths make the same Strata call, so ranks need not take the same one. */
 #include "preload/comms.h"
-#include "preload/entry.h"
+#include "preload/job.h"
+#include "preload/progress.h"
+#include "preload/requests.h"
+#include "preload/tables.h"
+#include "shared/report.h"
+#include "shared/run.h"
 
-#ifdef LARGE_COUNTS
-typedef MPI_Count count_t;
-typedef MPI_Aint displacement_t;
-#define SUFFIXED(macro, name, ...) macro(name##_c, __VA_ARGS__)
-#else
-typedef int count_t;
-typedef int displacement_t;
-#define SUFFIXED(macro, name, ...) macro(name, __VA_ARGS__)
-#endif
-#define COLLECTIVE(...) SUFFIXED(ENTRY, __VA_ARGS__)
-#define CALL_HOST(name, ...) HOST(name)(__VA_ARGS__)
-#define FALL_BACK(...) SUFFIXED(CALL_HOST, __VA_ARGS__)
+/* ---- The straight path -------------------------------------------------------------------- */
 
-/* The general path: true if it has dealt with the call and set the caller's `error`. */
-#define SERVED(...)                                                                                \
-    comms_serve(&(struct embed_args){.comm = AS(MPI_Comm, comm),                                   \
-                                     .large = sizeof(count_t) != sizeof(int),                      \
-                                     .collective = __VA_ARGS__},                                   \
-                &error)
-#define BLOCKS(base, count, type)                                                                  \
-    {                                                                                              \
-        base, count, AS(MPI_Datatype, type), NULL, NULL                                            \
-    }
-#define VARIED(base, counts, displacements, type)                                                  \
-    {                                                                                              \
-        base, 0, AS(MPI_Datatype, type), counts, displacements                                     \
-    }
-#define REDUCING(...) .send.base = in, .op = AS(MPI_Op, op), .recv = __VA_ARGS__
+/* The collective is a constant in each caller, so only its own lines remain. */
+#define INLINE static inline __attribute__((always_inline))
 
-/* What the straight path needs. Without a team, the call must take the general one. */
-struct direct {
-    strata_team *team;
-    size_t count;
-    strata_type type;
-    strata_op op;
-};
-
-static inline struct direct moving(any_handle comm, count_t count, any_handle type)
+/* Each gives false if the call needs the general path. */
+INLINE bool bytes_of(const struct embed_buffer *buffer, size_t *bytes)
 {
-    size_t size = atomic_load_explicit(&embed_type_find(AS(MPI_Datatype, type))->plain_bytes,
-                                       memory_order_relaxed);
-    bool fits = size && (size_t)count <= INT32_MAX;
-    return (struct direct){.team = fits ? comms_cached_team(AS(MPI_Comm, comm)) : NULL,
-                           .count = size * (size_t)count};
+    size_t size =
+        atomic_load_explicit(&embed_type_find(buffer->type)->plain_bytes, memory_order_relaxed);
+    *bytes = size * (size_t)buffer->count;
+    return size && (uint64_t)buffer->count <= INT32_MAX && buffer->base != MPI_IN_PLACE;
 }
-
-/* For two buffers. One in place has no count or type, so that takes the general path. */
-static inline struct direct copying(any_handle comm, const void *in, count_t in_count,
-                                    any_handle in_type, const void *out, count_t out_count,
-                                    any_handle out_type)
-{
-    if (in == MPI_IN_PLACE || out == MPI_IN_PLACE || in_count != out_count ||
-        AS(MPI_Datatype, in_type) != AS(MPI_Datatype, out_type))
-        return (struct direct){0};
-    return moving(comm, in_count, in_type);
-}
-
-static inline struct direct reducing(any_handle comm, const void *out, count_t count,
-                                     any_handle type_handle, any_handle op_handle)
-{
-    const struct embed_type *type = embed_type_find(AS(MPI_Datatype, type_handle));
-    const struct embed_op *op = embed_op_find(AS(MPI_Op, op_handle));
-    strata_type as = atomic_load_explicit(&type->reduces_as, memory_order_relaxed);
-    bool fits = as && embed_op_takes(op, type) && count >= 0 && out != MPI_IN_PLACE;
-    return (struct direct){fits ? comms_cached_team(AS(MPI_Comm, comm)) : NULL, (size_t)count, as,
-                           op->op};
-}
-
-static inline const void *input(const void *in)
-{
-    return in == MPI_IN_PLACE ? STRATA_IN_PLACE : in;
-}
-
-#ifndef LARGE_COUNTS
-COLLECTIVE(Barrier, any_handle comm)
-{
-    int error;
-    strata_team *team = comms_cached_team(AS(MPI_Comm, comm));
-    if (team && !strata_barrier(team))
-        return MPI_SUCCESS;
-    return SERVED(STRATA_BARRIER) ? error : FALL_BACK(Barrier, comm);
-}
-#endif
 
 /* Strata gives negative roots a meaning that MPI does not. */
-COLLECTIVE(Bcast, void *data, count_t count, any_handle type, int root, any_handle comm)
+INLINE bool broadcast(strata_team *team, const struct embed_args *args)
 {
-    int error;
-    struct direct d = moving(comm, count, type);
-    if (d.team && root >= 0 && data != MPI_IN_PLACE &&
-        !strata_broadcast(d.team, data, d.count, STRATA_BYTE, root))
+    size_t bytes;
+    return args->root >= 0 && bytes_of(&args->recv, &bytes) &&
+           !strata_broadcast(team, (void *)args->recv.base, bytes, STRATA_BYTE, args->root);
+}
+
+INLINE bool copy(strata_team *team, const struct embed_args *args)
+{
+    const void *in = args->send.base;
+    void *out = (void *)args->recv.base;
+    size_t bytes;
+    if (in == MPI_IN_PLACE || args->send.count != args->recv.count ||
+        args->send.type != args->recv.type || !bytes_of(&args->recv, &bytes))
+        return false;
+    switch (args->collective) {
+    case STRATA_GATHER: return !strata_gather(team, in, out, bytes, STRATA_BYTE, args->root);
+    case STRATA_SCATTER: return !strata_scatter(team, in, out, bytes, STRATA_BYTE, args->root);
+    case STRATA_ALLGATHER: return !strata_allgather(team, in, out, bytes, STRATA_BYTE);
+    default: return !strata_alltoall(team, in, out, bytes, STRATA_BYTE);
+    }
+}
+
+INLINE bool reduce(strata_team *team, const struct embed_args *args)
+{
+    const struct embed_type *mpi_type = embed_type_find(args->recv.type);
+    const struct embed_op *mpi_op = embed_op_find(args->op);
+    strata_type type = atomic_load_explicit(&mpi_type->reduces_as, memory_order_relaxed);
+    strata_op op = mpi_op->op;
+    const void *in = args->send.base == MPI_IN_PLACE ? STRATA_IN_PLACE : args->send.base;
+    void *out = (void *)args->recv.base;
+    size_t count = (size_t)args->recv.count;
+    if (!type || !embed_op_takes(mpi_op, mpi_type) || args->recv.count < 0 || out == MPI_IN_PLACE)
+        return false;
+    switch (args->collective) {
+    case STRATA_REDUCE: return !strata_reduce(team, in, out, count, type, op, args->root);
+    case STRATA_ALLREDUCE: return !strata_allreduce(team, in, out, count, type, op);
+    case STRATA_SCAN: return !strata_scan(team, in, out, count, type, op);
+    case STRATA_EXSCAN: return !strata_exscan(team, in, out, count, type, op);
+    default: return !strata_reduce_scatter(team, in, out, count, type, op);
+    }
+}
+
+INLINE bool ran_straight(const struct embed_args *args)
+{
+    const struct embed_comm *record = comms_cached(args->comm);
+    if (!record || !record->team || !embed_direct(args->collective))
+        return false;
+    switch (args->collective) {
+    case STRATA_BARRIER: return !strata_barrier(record->team);
+    case STRATA_BROADCAST: return broadcast(record->team, args);
+    case STRATA_GATHER:
+    case STRATA_SCATTER:
+    case STRATA_ALLGATHER:
+    case STRATA_ALLTOALL: return copy(record->team, args);
+    case STRATA_REDUCE:
+    case STRATA_ALLREDUCE:
+    case STRATA_SCAN:
+    case STRATA_EXSCAN:
+    case STRATA_REDUCE_SCATTER: return reduce(record->team, args);
+    default: return false;
+    }
+}
+
+/* After the call, so that no peer waits meanwhile. */
+INLINE int served(void)
+{
+    progress_host_now_and_then();
+    return MPI_SUCCESS;
+}
+
+/* ---- The general path --------------------------------------------------------------------- */
+
+/* A communicator whose making we did not see gets its record now. Returns an error that a handler
+ * has had, or EMBED_FALL_BACK. */
+static int find_record(const struct embed_args *args, struct embed_comm **record)
+{
+    if (!job.running)
+        return EMBED_FALL_BACK;
+    *record = comms_find(args->comm);
+    if (*record)
         return MPI_SUCCESS;
-    if (SERVED(STRATA_BROADCAST, .recv = BLOCKS(data, count, type), .root = root))
-        return error;
-    return FALL_BACK(Bcast, data, count, type, root, comm);
+    if (!args->comm || args->comm == pmpi.no_comm)
+        return embed_fall_back(args->collective, EMBED_BAD_ARGUMENT);
+    int error = pmpi.Comm_size(args->comm, &(int){0});
+    if (!error && !(*record = comms_add(args->comm, EMBED_NO_ID)))
+        error = job_raise(args->comm, embed_no_memory("the record of a communicator"));
+    return error;
 }
 
-COLLECTIVE(Reduce, const void *in, void *out, count_t count, any_handle type, any_handle op,
-           int root, any_handle comm)
+static int run(struct embed_comm *record, const struct embed_args *args)
 {
-    int error;
-    struct direct d = reducing(comm, out, count, type, op);
-    if (d.team && !strata_reduce(d.team, input(in), out, d.count, d.type, d.op, root))
-        return MPI_SUCCESS;
-    if (SERVED(STRATA_REDUCE, .root = root, REDUCING(BLOCKS(out, count, type))))
-        return error;
-    return FALL_BACK(Reduce, in, out, count, type, op, root, comm);
+    bool excluded = args->op && progress_exclude_thread();
+    int error = embed_run(record, args);
+    if (excluded)
+        progress_admit_thread();
+    return error;
 }
 
-#define ROOTLESS_REDUCTION(name, collective, function)                                             \
-    COLLECTIVE(name, const void *in, void *out, count_t count, any_handle type, any_handle op,     \
-               any_handle comm)                                                                    \
+/* Returns as find_record does. `request` is NULL for a blocking call. */
+static int serve(const struct embed_args *args, enum embed_mode mode, MPI_Request *request)
+{
+    struct embed_comm *record = comms_cached(args->comm);
+    int error = record ? MPI_SUCCESS : find_record(args, &record);
+    if (error)
+        return error;
+    if (mode == EMBED_BLOCKING)
+        error = run(record, args);
+    else if (request)
+        error = requests_make(record, args, mode, request);
+    else
+        error = embed_fall_back(args->collective, EMBED_BAD_ARGUMENT);
+    if (!error)
+        return served();
+    return error == EMBED_FALL_BACK ? error : job_raise(args->comm, error);
+}
+
+/* ---- The functions ------------------------------------------------------------------------ */
+
+#define ARGS(which, SIGNATURE, C, D)                                                               \
+    (&(const struct embed_args){                                                                   \
+        .collective = (which), .large = sizeof(C) > sizeof(int), SIGNATURE(AS_FIELD, C, D)})
+
+#define BLOCKING(name, collective, SIGNATURE, C, D)                                                \
+    static int serve_##name(SIGNATURE(AS_PARAMETER, C, D))                                         \
     {                                                                                              \
-        int error;                                                                                 \
-        struct direct d = reducing(comm, out, count, type, op);                                    \
-        if (d.team && !function(d.team, input(in), out, d.count, d.type, d.op))                    \
-            return MPI_SUCCESS;                                                                    \
-        if (SERVED(collective, REDUCING(BLOCKS(out, count, type))))                                \
-            return error;                                                                          \
-        return FALL_BACK(name, in, out, count, type, op, comm);                                    \
+        if (ran_straight(ARGS(collective, SIGNATURE, C, D)))                                       \
+            return served();                                                                       \
+        int error = serve(ARGS(collective, SIGNATURE, C, D), EMBED_BLOCKING, NULL);                \
+        return error == EMBED_FALL_BACK ? HOST(name)(SIGNATURE(AS_ARGUMENT, C, D)) : error;        \
     }
 
-ROOTLESS_REDUCTION(Allreduce, STRATA_ALLREDUCE, strata_allreduce)
-ROOTLESS_REDUCTION(Scan, STRATA_SCAN, strata_scan)
-ROOTLESS_REDUCTION(Exscan, STRATA_EXSCAN, strata_exscan)
-ROOTLESS_REDUCTION(Reduce_scatter_block, STRATA_REDUCE_SCATTER, strata_reduce_scatter)
-
-COLLECTIVE(Reduce_scatter, const void *in, void *out, const count_t *counts, any_handle type,
-           any_handle op, any_handle comm)
-{
-    int error;
-    if (SERVED(STRATA_REDUCE_SCATTERV, REDUCING(VARIED(out, counts, NULL, type))))
-        return error;
-    return FALL_BACK(Reduce_scatter, in, out, counts, type, op, comm);
-}
-
-#define ROOTED_COPY(name, collective, function)                                                    \
-    COLLECTIVE(name, const void *in, count_t in_count, any_handle in_type, void *out,              \
-               count_t out_count, any_handle out_type, int root, any_handle comm)                  \
+#define NONBLOCKING(name, collective, SIGNATURE, C, D)                                             \
+    static int serve_##name(SIGNATURE(AS_PARAMETER, C, D), MPI_Request *request)                   \
     {                                                                                              \
-        int error;                                                                                 \
-        struct direct d = copying(comm, in, in_count, in_type, out, out_count, out_type);          \
-        if (d.team && !function(d.team, in, out, d.count, STRATA_BYTE, root))                      \
-            return MPI_SUCCESS;                                                                    \
-        if (SERVED(collective, .send = BLOCKS(in, in_count, in_type),                              \
-                   .recv = BLOCKS(out, out_count, out_type), .root = root))                        \
-            return error;                                                                          \
-        return FALL_BACK(name, in, in_count, in_type, out, out_count, out_type, root, comm);       \
+        int error = serve(ARGS(collective, SIGNATURE, C, D), EMBED_NONBLOCKING, request);          \
+        return error == EMBED_FALL_BACK ? HOST(name)(SIGNATURE(AS_ARGUMENT, C, D), request)        \
+                                        : error;                                                   \
     }
 
-ROOTED_COPY(Gather, STRATA_GATHER, strata_gather)
-ROOTED_COPY(Scatter, STRATA_SCATTER, strata_scatter)
-
-#define ROOTLESS_COPY(name, collective, function)                                                  \
-    COLLECTIVE(name, const void *in, count_t in_count, any_handle in_type, void *out,              \
-               count_t out_count, any_handle out_type, any_handle comm)                            \
+#define PERSISTENT(name, collective, SIGNATURE, C, D)                                              \
+    static int serve_##name(SIGNATURE(AS_PARAMETER, C, D), MPI_Info info, MPI_Request *request)    \
     {                                                                                              \
-        int error;                                                                                 \
-        struct direct d = copying(comm, in, in_count, in_type, out, out_count, out_type);          \
-        if (d.team && !function(d.team, in, out, d.count, STRATA_BYTE))                            \
-            return MPI_SUCCESS;                                                                    \
-        if (SERVED(collective, .send = BLOCKS(in, in_count, in_type),                              \
-                   .recv = BLOCKS(out, out_count, out_type)))                                      \
-            return error;                                                                          \
-        return FALL_BACK(name, in, in_count, in_type, out, out_count, out_type, comm);             \
+        int error = serve(ARGS(collective, SIGNATURE, C, D), EMBED_PERSISTENT, request);           \
+        return error == EMBED_FALL_BACK ? HOST(name)(SIGNATURE(AS_ARGUMENT, C, D), info, request)  \
+                                        : error;                                                   \
     }
 
-ROOTLESS_COPY(Allgather, STRATA_ALLGATHER, strata_allgather)
-ROOTLESS_COPY(Alltoall, STRATA_ALLTOALL, strata_alltoall)
+#define PLAIN(...) PLAIN_FORMS(BLOCKING, NONBLOCKING, PERSISTENT, __VA_ARGS__)
+#define LARGE(...) LARGE_FORMS(BLOCKING, NONBLOCKING, PERSISTENT, __VA_ARGS__)
 
-COLLECTIVE(Gatherv, const void *in, count_t in_count, any_handle in_type, void *out,
-           const count_t *counts, const displacement_t *places, any_handle out_type, int root,
-           any_handle comm)
-{
-    int error;
-    if (SERVED(STRATA_GATHERV, .send = BLOCKS(in, in_count, in_type),
-               .recv = VARIED(out, counts, places, out_type), .root = root))
-        return error;
-    return FALL_BACK(Gatherv, in, in_count, in_type, out, counts, places, out_type, root, comm);
-}
+EMBED_COLLECTIVES(PLAIN)
+EMBED_COUNTED_COLLECTIVES(LARGE)
 
-COLLECTIVE(Scatterv, const void *in, const count_t *counts, const displacement_t *places,
-           any_handle in_type, void *out, count_t out_count, any_handle out_type, int root,
-           any_handle comm)
-{
-    int error;
-    if (SERVED(STRATA_SCATTERV, .send = VARIED(in, counts, places, in_type),
-               .recv = BLOCKS(out, out_count, out_type), .root = root))
-        return error;
-    return FALL_BACK(Scatterv, in, counts, places, in_type, out, out_count, out_type, root, comm);
-}
-
-COLLECTIVE(Allgatherv, const void *in, count_t in_count, any_handle in_type, void *out,
-           const count_t *counts, const displacement_t *places, any_handle out_type,
-           any_handle comm)
-{
-    int error;
-    if (SERVED(STRATA_ALLGATHERV, .send = BLOCKS(in, in_count, in_type),
-               .recv = VARIED(out, counts, places, out_type)))
-        return error;
-    return FALL_BACK(Allgatherv, in, in_count, in_type, out, counts, places, out_type, comm);
-}
-
-COLLECTIVE(Alltoallv, const void *in, const count_t *in_counts, const displacement_t *in_places,
-           any_handle in_type, void *out, const count_t *out_counts,
-           const displacement_t *out_places, any_handle out_type, any_handle comm)
-{
-    int error;
-    if (SERVED(STRATA_ALLTOALLV, .send = VARIED(in, in_counts, in_places, in_type),
-               .recv = VARIED(out, out_counts, out_places, out_type)))
-        return error;
-    return FALL_BACK(Alltoallv, in, in_counts, in_places, in_type, out, out_counts, out_places,
-                     out_type, comm);
-}
+#define EACH SERVED_BY
+entry_table collective_entries = {EACH_COLLECTIVE};

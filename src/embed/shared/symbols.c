@@ -112,3 +112,8 @@ any_function *symbol_near(const void *address, const char *name)
     Dl_info info;
     return dladdr(address, &info) ? as_function(in_library(info.dli_fname, name)) : NULL;
 }
+
+any_function *symbol_beside(any_function *function, const char *name)
+{
+    return symbol_near(as_address(function), name);
+}

@@ -16,8 +16,9 @@ void *symbol_of_variable(const char *name);
 /* The definition that the program would reach if this library were not loaded. */
 any_function *symbol_after_us(const char *name);
 
-/* The definition in the library that holds `address`, or in one that it needs. */
+/* The definition in the library that holds an address or a function, or in one that it needs. */
 any_function *symbol_near(const void *address, const char *name);
+any_function *symbol_beside(any_function *function, const char *name);
 
 bool symbols_share_library(any_function *one, any_function *other);
 

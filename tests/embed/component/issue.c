@@ -5,6 +5,8 @@
 
 #include <mpi-ext.h>
 
+const bool serves_one_rank = false;
+
 static void enable_component(bool enable)
 {
     int provided, index, count;

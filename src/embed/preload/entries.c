@@ -1,0 +1,30 @@
+#include "preload/entries.h"
+
+#include <stdio.h>
+
+any_function *_Atomic entry_hosts[ENTRIES];
+
+const char *entry_name(enum entry entry)
+{
+#define EACH(name, ...) "P" #name,
+    static const char *const names[ENTRIES] = {EACH_COLLECTIVE OTHER_ENTRIES(EACH)};
+    return names[entry];
+}
+
+/* MPI_SUCCESS is 0 in every ABI, and no other code is shared. */
+static int missing_function(void) { return 1; }
+
+any_function *entry_find_host(enum entry entry)
+{
+    const char *name = entry_name(entry);
+    any_function *function = symbol_after_us(name);
+    /* The serial stand-ins for MPI that some programs use have no profiling names. */
+    if (!function)
+        function = symbol_after_us(name + 1);
+    if (!function) {
+        fprintf(stderr, "strata: the program called %s, which no loaded library has\n", name + 1);
+        return (any_function *)missing_function;
+    }
+    atomic_store_explicit(&entry_hosts[entry], function, memory_order_relaxed);
+    return function;
+}
