@@ -10,6 +10,8 @@
  * Ranks meet between calls in the file, which the hosts of on-hosts can all map. That sends
  * nothing, and keeps TCP from merging one call's messages with the next's.
  */
+#include "host.h"
+
 #include <fcntl.h>
 #include <mpi.h>
 #include <sched.h>
@@ -145,7 +147,7 @@ static void cell(enum kind kind, int bytes)
     meet();
     for (int i = 0; i < COUNTERS; i++)
         sent[i] -= before[i];
-    PMPI_Reduce(sent, total, COUNTERS, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
+    HOST(Reduce)(sent, total, COUNTERS, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
     if (rank == 0)
         printf("%s,%d,%.1f,%.1f,%.0f\n", names[kind], bytes, (double)total[SEGMENTS] / calls,
                (double)total[PACKETS] / calls, (double)total[BYTES] / calls);
@@ -160,9 +162,9 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    PMPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    HOST(Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_rank(host, &place);
-    PMPI_Comm_free(&host);
+    HOST(Comm_free)(&host);
     leads_host = place == 0;
 
     int file = argc > 1 && ranks <= MAX_RANKS ? open(argv[1], O_RDWR) : -1;

@@ -3,7 +3,7 @@
  *   yardstick [SECONDS_PER_CELL [MAX_BYTES]]
  *   prints: collective,bytes,layer_us,host_us,speedup,exchange_us
  *
- * Batches alternate between MPI_X (the layer) and PMPI_X (the host), so both meet the same
+ * Batches alternate between MPI_X (the layer) and the host's own, so both meet the same
  * noise; with nothing preloaded the speedup is 1. exchange_us is the floor of any two-rank
  * collective at that moment: both ranks raise a shared flag and wait for the other's. It is
  * 0 unless the job is two ranks on one host.
@@ -12,6 +12,8 @@
  * would flatter shared-memory paths. The root rotates. Small cells run back to back; large
  * cells are timed call by call after a barrier. A batch's time is its slowest rank's.
  */
+#include "host.h"
+
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -43,7 +45,7 @@ static void fill(enum kind kind, int count, int round)
 
 static void call(enum side side, enum kind kind, int n, int round)
 {
-#define ON(name) (side == LAYER ? MPI_##name : PMPI_##name)
+#define ON(name) (side == LAYER ? MPI_##name : HOST(name))
     MPI_Comm all = MPI_COMM_WORLD;
     int root = round % ranks;
     switch (kind) {
@@ -82,12 +84,12 @@ static double batch(enum side side, enum kind kind, int bytes, int calls)
     static int round;
     int count = bytes / (int)sizeof(float);
     double spent = 0, slowest;
-    PMPI_Barrier(MPI_COMM_WORLD);
+    HOST(Barrier)(MPI_COMM_WORLD);
     double start = MPI_Wtime();
     for (int i = 0; i < calls; i++) {
         fill(kind, count, ++round);
         if (bytes >= LARGE_BYTES) {
-            PMPI_Barrier(MPI_COMM_WORLD);
+            HOST(Barrier)(MPI_COMM_WORLD);
             start = MPI_Wtime();
         }
         call(side, kind, count, round);
@@ -98,7 +100,7 @@ static double batch(enum side side, enum kind kind, int bytes, int calls)
         spent = MPI_Wtime() - start;
     check(kind, count, round);
     spent /= calls;
-    PMPI_Allreduce(&spent, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    HOST(Allreduce)(&spent, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return slowest;
 }
 
@@ -157,15 +159,15 @@ static MPI_Win share_flags(void)
     MPI_Comm local;
     MPI_Aint bytes = 2 * FLAG_STRIDE * sizeof *flags;
     int neighbours, unit;
-    PMPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
+    HOST(Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
     MPI_Comm_size(local, &neighbours);
     if (ranks == 2 && neighbours == 2) {
         MPI_Win_allocate_shared(rank ? 0 : bytes, 1, MPI_INFO_NULL, local, &flags, &window);
         MPI_Win_shared_query(window, 0, &bytes, &unit, &flags);
         flags[rank * FLAG_STRIDE] = 0;
-        PMPI_Barrier(local);
+        HOST(Barrier)(local);
     }
-    PMPI_Comm_free(&local);
+    HOST(Comm_free)(&local);
     return window;
 }
 
