@@ -1,3 +1,5 @@
 check_model = find_program('check')
-test('model', check_model, suite: 'ci', timeout: 300)
-test('model-deep', check_model, args: '--deep', suite: 'extended', timeout: 3600)
+foreach model : ['banks', 'teams']
+  test('model-' + model, check_model, args: model, suite: 'ci', timeout: 300)
+  test('model-' + model + '-deep', check_model, args: [model, '--deep'], suite: 'extended', timeout: 3600)
+endforeach
