@@ -60,7 +60,7 @@ lines 1 'no memory for reduce'
 quick=(--time 1ms --check --csv --min-bytes 8 --max-bytes 20K --step 4096)
 expect 0 "$launch" --layout 2+1 "$bench" "${quick[@]}" --forms all
 lines 1 '^collective,bytes,blocking_us,nonblocking_us,persistent_us,check,algorithm$'
-lines 33 '^[a-z_]+,(0|8|20480)(,[0-9]+\.[0-9]{3}){3},ok,[a-z_]+$'
+lines 45 '^[a-z_]+,(0|8|20480)(,[0-9]+\.[0-9]{3}){3},ok,[a-z_]+$'
 
 STRATA_ALLREDUCE_ALGORITHM=knomial:3 expect 0 "$launch" --layout 3x1 "$bench" "${quick[@]}" \
   --overlap --reproducible --unknown-root allreduce broadcast

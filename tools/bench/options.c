@@ -26,9 +26,12 @@ static const char help[] =
     "  --csv                print comma-separated values\n" TOOL_HELP "\n"
     "Collectives (default: all):\n"
     "  barrier broadcast reduce allreduce scan exscan gather gatherv scatter scatterv allgather\n"
-    "  allgatherv collect alltoall alltoallv reduce_scatter reduce_scatterv\n"
+    "  allgatherv collect alltoall alltoallv reduce_scatter reduce_scatterv alltoallw\n"
+    "  neighbor_allgather neighbor_allgatherv neighbor_alltoall neighbor_alltoallv\n"
+    "  neighbor_alltoallw\n"
     "\n"
     "A size is that of the whole vector up to exscan, and of one rank's block from gather on.\n"
+    "Blocks are equal and contiguous, and a rank's neighbours are the two next to it in a ring.\n"
     "Elements are float32, and reductions are sums. A time is for one call on the slowest rank:\n"
     "the median of 7 batches, with the input rewritten before each call and the root rotating.\n"
     "STRATA_ variables apply as in any program; strata-info lists them.\n";
@@ -75,7 +78,7 @@ static void add_collectives(const char *name, struct options *options)
         if (options->collective_count == MOST_COLLECTIVES)
             die(EXIT_USAGE, "at most %d collectives can be named", MOST_COLLECTIVES);
         options->collectives[options->collective_count++] = collective;
-    } while (all && ++collective <= STRATA_REDUCE_SCATTERV);
+    } while (all && ++collective < COLLECTIVES);
 }
 
 static void check_numbers(const struct options *options)

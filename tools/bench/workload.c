@@ -22,10 +22,41 @@ static float *allocate(size_t count)
     return buffer ? memset(buffer, 0, bytes) : NULL;
 }
 
+static bool describe_blocks(struct workload *workload, int blocks)
+{
+    size_t unit = collective_traits[workload->cell.collective].per_peer_types ? sizeof(float) : 1;
+    workload->counts = calloc(blocks, sizeof *workload->counts);
+    workload->offsets = calloc(blocks, sizeof *workload->offsets);
+    workload->datatypes = calloc(blocks, sizeof(strata_datatype *));
+    if (!workload->counts || !workload->offsets || !workload->datatypes)
+        return false;
+    for (int block = 0; block < blocks; block++) {
+        workload->counts[block] = workload->count * unit;
+        workload->offsets[block] = workload->count * unit * block;
+    }
+    return true;
+}
+
+/* Block 0 goes to the next rank, and block 1 to the one before. */
+static void join_ring(struct workload *workload)
+{
+    int rank = workload->rank, ranks = workload->ranks;
+    workload->destinations[0] = workload->sources[1] = (rank + 1) % ranks;
+    workload->destinations[1] = workload->sources[0] = (rank + ranks - 1) % ranks;
+    workload->neighbors = (strata_neighbors){workload->sources, workload->destinations,
+                                             WORKLOAD_NEIGHBORS, WORKLOAD_NEIGHBORS};
+}
+
+static bool among_neighbors(struct cell cell)
+{
+    return collective_traits[cell.collective].neighborhood;
+}
+
 bool workload_open(struct workload *workload, struct cell cell, const strata_team *team)
 {
     const struct family_traits *traits = traits_of(cell);
     int ranks = strata_team_size(team);
+    int blocks = among_neighbors(cell) ? WORKLOAD_NEIGHBORS : ranks;
     size_t count = cell.collective == STRATA_BARRIER ? 0 : cell.bytes / sizeof(float);
     *workload = (struct workload){
         .cell = cell,
@@ -33,17 +64,15 @@ bool workload_open(struct workload *workload, struct cell cell, const strata_tea
         .ranks = ranks,
         .roots = family_has_root(family_of(cell.collective)) ? min_int(ranks, WORKLOAD_ROOTS) : 1,
         .count = count,
-        .in_count = count * (traits->in_blocks ? ranks : 1),
-        .out_count = count * (traits->out_blocks ? ranks : 1),
+        .in_count = count * (traits->in_blocks ? blocks : 1),
+        .out_count = count * (traits->out_blocks ? blocks : 1),
     };
-    if (count > SIZE_MAX / 2 / sizeof(float) / ranks)
+    if (count > SIZE_MAX / 2 / sizeof(float) / blocks)
         return false;
     workload->in = allocate(workload->in_count);
     workload->out = allocate(workload->out_count);
-    workload->counts = calloc(ranks, sizeof *workload->counts);
-    for (int r = 0; workload->counts && r < ranks; r++)
-        workload->counts[r] = count;
-    return workload->in && workload->out && workload->counts;
+    join_ring(workload);
+    return describe_blocks(workload, blocks) && workload->in && workload->out;
 }
 
 void workload_close(struct workload *workload)
@@ -51,6 +80,8 @@ void workload_close(struct workload *workload)
     free(workload->in);
     free(workload->out);
     free(workload->counts);
+    free(workload->offsets);
+    free(workload->datatypes);
 }
 
 /* In a large team the roots are spread out, with a drift so that they are not all leaders. */
@@ -67,6 +98,13 @@ strata_call workload_call(const struct workload *workload, int round)
                     .count = workload->count, .type = STRATA_FLOAT32, .op = STRATA_SUM,
                     .root = root_of(workload, round), .in_counts = workload->counts,
                     .out_counts = workload->counts, .capacity = workload->out_count);
+    if (among_neighbors(workload->cell))
+        call.neighbors = &workload->neighbors;
+    if (collective_traits[call.collective].per_peer_types) {
+        call.type = STRATA_BYTE;
+        call.in_offsets = call.out_offsets = workload->offsets;
+        call.in_datatypes = call.out_datatypes = workload->datatypes;
+    }
     bool is_root = call.root == workload->rank;
     if (call.collective == STRATA_BROADCAST && is_root)
         call.out = workload->in;
@@ -104,6 +142,8 @@ static void find_sources(const struct workload *workload, int round, int block, 
     const struct family_traits *traits = traits_of(workload->cell);
     int root = root_of(workload, round);
     *first = traits->from_root ? root : block;
+    if (among_neighbors(workload->cell))
+        *first = workload->sources[block];
     *count = traits->reduces ? workload->ranks : 1;
     if (family_of(collective) == FAMILY_SCAN)
         *count = workload->rank + (collective == STRATA_SCAN);
@@ -115,9 +155,10 @@ static void find_sources(const struct workload *workload, int round, int block, 
 bool workload_check(const struct workload *workload, int round)
 {
     size_t count = workload->count;
-    size_t source_offset = workload->in_count > count ? workload->rank * count : 0;
     for (int block = 0; block * count < workload->out_count; block++) {
         int first, sources, rank_terms = 0;
+        int source_block = among_neighbors(workload->cell) ? block : workload->rank;
+        size_t source_offset = workload->in_count > count ? source_block * count : 0;
         find_sources(workload, round, block, &first, &sources);
         for (int r = first; r < first + sources; r++)
             rank_terms += rank_term(r);

@@ -7,6 +7,9 @@
 /* The root rotates through this many ranks at most. */
 enum { WORKLOAD_ROOTS = 16 };
 
+/* For neighbourhood calls the ranks form a ring. */
+enum { WORKLOAD_NEIGHBORS = 2 };
+
 struct cell {
     strata_collective collective;
     size_t bytes; /* of the vector, or of one rank's block; a multiple of 4 */
@@ -19,10 +22,14 @@ struct workload {
     int roots; /* 1 if the collective has none */
     size_t count, in_count, out_count;
     float *in, *out;
-    size_t *counts;
+    size_t *counts, *offsets;    /* of the blocks; in bytes for a w-form */
+    strata_datatype **datatypes; /* all NULL */
+    int sources[WORKLOAD_NEIGHBORS], destinations[WORKLOAD_NEIGHBORS];
+    strata_neighbors neighbors;
 };
 
-/* Says whether there was memory. workload_close is due either way. */
+/* Says whether there was memory. workload_close is due either way, and until then the workload
+ * must not move. */
 bool workload_open(struct workload *workload, struct cell cell, const strata_team *team);
 void workload_close(struct workload *workload);
 
