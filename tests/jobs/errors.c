@@ -65,9 +65,11 @@ static void limit_file_size(struct rank *self)
 {
     struct rlimit former;
     strata_team *team;
+    strata_status status = STRATA_OK;
     CHECK(getrlimit(RLIMIT_FSIZE, &former) == 0);
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, former.rlim_max}) == 0);
-    strata_status status = strata_team_dup(self->world, NULL, &team);
+    for (int teams = 0; teams < 100 && status == STRATA_OK; teams++)
+        status = strata_team_dup(self->world, NULL, &team);
     CHECK(setrlimit(RLIMIT_FSIZE, &former) == 0);
     CHECK_STATUS(status, STRATA_ERR_RESOURCE);
     CHECK_ERROR_SAYS("shared memory");

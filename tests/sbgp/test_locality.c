@@ -4,7 +4,6 @@
 #include <hwloc.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 enum { MOST_RANKS = 8 };
 
@@ -70,17 +69,6 @@ TEST(a_layout_must_fit_the_job)
     assert_ok(start(2, "LAYOUT=2x1", NULL, NULL));
     job.localities[1].overrides++;
     assert_refused(sbgp_job_settle(&job), "ranks 0 and 1 have different");
-}
-
-TEST(a_process_that_peers_cannot_open_is_a_host_of_its_own)
-{
-    assert_int_equal(prctl(PR_SET_DUMPABLE, 0), 0);
-    strata_status together = start(2, "LAYOUT=1x2", NULL, NULL);
-    strata_status apart = start(2, NULL, NULL, NULL);
-    assert_int_equal(prctl(PR_SET_DUMPABLE, 1), 0);
-    assert_refused(together, "cannot be reached through /proc");
-    assert_ok(apart);
-    assert_picture("network(0 1)");
 }
 
 TEST(ranks_are_spread_over_a_described_machine)
@@ -168,7 +156,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLEAN_TEST(a_real_binding_is_read),
         CLEAN_TEST(a_layout_must_fit_the_job),
-        CLEAN_TEST(a_process_that_peers_cannot_open_is_a_host_of_its_own),
         CLEAN_TEST(ranks_are_spread_over_a_described_machine),
         CLEAN_TEST(a_description_that_hwloc_cannot_read_is_refused),
         CLEAN_TEST(a_host_may_hand_over_its_topology),

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #define PLACEMENT "[placement]\nversion = 1\n"
@@ -75,12 +74,16 @@ static void start(struct rank *self)
     CHECK_OK(strata_init_hosted(&self->host, &self->options, &self->world));
 }
 
+static const char *host_name = "here";
+
+/* In place of the C library's, since a real name of its own takes privileges. */
+int gethostname(char *name, size_t len) { return snprintf(name, len, "%s", host_name) < 0; }
+
 static void hide_rank_0(struct rank *self)
 {
     if (self->rank == 0)
-        CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+        host_name = "there";
     start(self);
-    prctl(PR_SET_DUMPABLE, 1); /* a leak checker needs it */
     check_sharing(self);
 }
 

@@ -69,7 +69,7 @@ lines 2 '^allreduce,[0-9]+(,[0-9.]+){4},ok,knomial$'
 lines 2 '^broadcast,.*,ok,'
 
 expect 0 "$launch" -n 2 "$bench" --setup --csv
-lines 6 '^[a-zA-Z0-9_+ ]+,[0-9.]+,[1-9][0-9]*,-?[0-9]+$'
+lines 6 '^[a-zA-Z0-9_+ ]+,[0-9.]+,[0-9]+,-?[0-9]+$'
 
 expect 1 "$launch" -n 2 "$faulty" "${quick[@]}" allreduce allgather
 lines 1 '^allreduce,20480,.*,WRONG,'

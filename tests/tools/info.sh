@@ -50,7 +50,7 @@ expect_json '.settings | [.STRATA_BANKS, .STRATA_DEPTH, .STRATA_STRICT] | map([.
   env STRATA_BANKS=2 "${described[@]}" --set DEPTH=3 --json
 expect_json '.settings | all(.help | length > 0)' true "${described[@]}" --json
 expect_json '[.kernels.long_double.sum, .kernels.float32.bit_and]' '["portable",null]' "${described[@]}" --json
-expect_json '.memory | .shared_bytes <= 1048576 and .node_shared_bytes == 16 * .shared_bytes' true \
+expect_json '.memory | .small_shared_bytes <= 32768 and .shared_bytes <= 4227072 and .node_shared_bytes == 16 * .shared_bytes' true \
   "${described[@]}" --json
 expect_json .call.fragments 1000001 "${tree[@]}" --set FRAGMENT=1024 --bytes 1024000001 --json broadcast
 

@@ -9,7 +9,7 @@ command -v jq >/dev/null || { echo "skipped: needs jq" && exit 77; }
 calls=$("$launch" --hosts "$layout" --timeout 280 "$real" "${@:5}")
 checked=0 total=0
 while read -r collective bytes root messages sent; do
-  predicted=$("$sim" --layout "$layout" --bytes "$bytes" --root "$root" --no-flat --json "$collective" |
+  predicted=$("$sim" --layout "$layout" --bytes "$bytes" --root "$root" --tcp --no-flat --json "$collective" |
     jq -r '.run.levels | "\(map(.messages) | add) \(map(.sent_bytes) | add)"')
   if [[ $predicted != "$messages $sent" ]]; then
     echo "$collective of $bytes on $layout sent $messages $sent, but strata-sim says $predicted"

@@ -78,7 +78,7 @@ static void add_collectives(const char *name, struct options *options)
         if (options->collective_count == MOST_COLLECTIVES)
             die(EXIT_USAGE, "at most %d collectives can be named", MOST_COLLECTIVES);
         options->collectives[options->collective_count++] = collective;
-    } while (all && ++collective < COLLECTIVES);
+    } while (all && ++collective < (strata_collective)COLLECTIVES);
 }
 
 static void check_numbers(const struct options *options)

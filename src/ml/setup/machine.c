@@ -2,7 +2,6 @@
 
 #include "base/status.h"
 #include "base/util.h"
-#include "sbgp/process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -86,11 +85,8 @@ static bool connect_to_parent(struct machine *machine, uint64_t series)
 }
 
 /* A rank that fails keeps its name until the round, or a later one would take a used seat. */
-strata_status machine_join(struct machine *machine, uint64_t nonce)
+strata_status machine_join(struct machine *machine, uint64_t series)
 {
-    struct sbgp_locality identity;
-    TRY(sbgp_process_identify(&identity, (char[SBGP_FULL_HOST_NAME_BYTES]){0}));
-    uint64_t series = hash_word(nonce, identity.host);
     if (take_seat(machine, series) && (machine->seat == 0 || connect_to_parent(machine, series)))
         return STRATA_OK;
     machine->broken = true;
@@ -98,7 +94,17 @@ strata_status machine_join(struct machine *machine, uint64_t nonce)
                 strerror(errno));
 }
 
-static void add_seats(void *into, const void *from) { *(int *)into += *(const int *)from; }
+struct head_count {
+    int present, seats;
+};
+
+static void count_heads(void *into, const void *from)
+{
+    struct head_count *ours = into;
+    const struct head_count *theirs = from;
+    *ours =
+        (struct head_count){ours->present + theirs->present, max_int(ours->seats, theirs->seats)};
+}
 
 strata_status machine_meet(struct machine *machine)
 {
@@ -115,7 +121,11 @@ strata_status machine_meet(struct machine *machine)
             return give_up(machine);
     }
     close_link(&machine->listener);
-    return machine_allreduce(machine, &machine->seats, sizeof machine->seats, add_seats, NULL);
+    struct head_count count = {1, machine->seat + 1};
+    TRY(machine_allreduce(machine, &count, sizeof count, count_heads, NULL));
+    machine->seats = count.seats;
+    errno = ECONNRESET;
+    return count.present == count.seats ? STRATA_OK : give_up(machine);
 }
 
 /* ---- Messages ---- */

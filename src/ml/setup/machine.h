@@ -1,7 +1,7 @@
 /* During start-up, the ranks that can share memory find each other without the host's help.
  *
  * Each takes the first free name in a series of abstract UNIX sockets, and connects to its parent
- * in a binary tree. The names follow from the job's nonce. A descriptor passes down such a tree
+ * in a binary tree. The series is known only to them. A descriptor passes down such a tree
  * into any container, and a rank that dies closes its links. */
 #ifndef ML_SETUP_MACHINE_H
 #define ML_SETUP_MACHINE_H
@@ -19,7 +19,7 @@ struct machine {
 #define LONE_MACHINE ((struct machine){0, 1, -1, -1, {-1, -1}, false})
 
 /* Start from LONE_MACHINE. Once a round has shown that all have joined, each calls machine_meet. */
-strata_status machine_join(struct machine *machine, uint64_t nonce);
+strata_status machine_join(struct machine *machine, uint64_t series);
 strata_status machine_meet(struct machine *machine);
 
 /* Also breaks the machine for its other ranks. */

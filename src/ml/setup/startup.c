@@ -105,14 +105,18 @@ static void keep_locality(void *context, int rank, const void *record)
     directory->peers[rank].seat = (int)theirs->seat;
 }
 
-static strata_status publish_locality(struct startup *startup)
+static strata_status locate(const struct startup *startup, struct locality_record *mine)
 {
-    struct locality_record mine = {.seat = startup->bootstrap.machine.seat};
-    if (STEP(sbgp_locate(&startup->world->context.job, startup->world->context.rank,
-                         startup->options.topology, &mine.locality)))
-        ofi_list_interfaces(&startup->world->context.settings, &mine.interfaces);
-    startup->bootstrap.flags = mine.locality.flags & SBGP_PROVISIONAL ? LOCATE_AGAIN : 0;
-    return bootstrap_publish(&startup->bootstrap, &mine, sizeof mine);
+    const struct context *context = &startup->world->context;
+    ofi_list_interfaces(&context->settings, &mine->interfaces);
+    return sbgp_locate(&context->job, context->rank, startup->options.topology, &mine->locality);
+}
+
+static strata_status publish_locality(struct startup *startup, struct locality_record *mine)
+{
+    mine->seat = startup->bootstrap.machine.seat;
+    startup->bootstrap.flags = mine->locality.flags & SBGP_PROVISIONAL ? LOCATE_AGAIN : 0;
+    return bootstrap_publish(&startup->bootstrap, mine, sizeof *mine);
 }
 
 /* A rank that has failed leaves, so that the rest of its machine does not wait for it. */
@@ -130,30 +134,26 @@ static strata_status collect_localities(struct startup *startup)
     return STRATA_OK;
 }
 
-/* Ranks that are spread over a machine that hwloc was told about must first know their neighbours,
- * which takes a fifth round. */
-static strata_status locate_again(struct startup *startup)
-{
-    struct bootstrap *bootstrap = &startup->bootstrap;
-    if (!(bootstrap->flags & LOCATE_AGAIN))
-        return STRATA_OK;
-    TRY(publish_locality(startup));
-    return collect_localities(startup);
-}
-
 static strata_status share_localities(struct startup *startup, const strata_options *options)
 {
     struct bootstrap *bootstrap = &startup->bootstrap;
     struct machine *machine = &bootstrap->machine;
+    struct locality_record mine = {0};
     if (STEP(allocate(startup)) && STEP(read_settings(startup, options)) &&
-        bootstrap->host->ranks > 1)
-        STEP(machine_join(machine, bootstrap->nonce));
+        STEP(locate(startup, &mine)) && bootstrap->host->ranks > 1)
+        STEP(machine_join(machine, hash_word(bootstrap->nonce, mine.locality.host)));
     bootstrap->shared_text = startup->shared_text;
-    TRY(publish_locality(startup));
+    TRY(publish_locality(startup, &mine));
     if (STEP(machine_meet(machine)))
         STEP(directory_open(&startup->directory, &startup->world->context, machine));
     TRY(collect_localities(startup));
-    TRY(locate_again(startup));
+    /* Ranks that are spread over a machine that hwloc was told about must first know their
+     * neighbours, which takes a fifth round. */
+    if (bootstrap->flags & LOCATE_AGAIN) {
+        STEP(locate(startup, &mine));
+        TRY(publish_locality(startup, &mine));
+        TRY(collect_localities(startup));
+    }
     STEP(directory_complete(&startup->directory, &startup->world->context, machine));
     leave_if_failed(bootstrap);
     return STRATA_OK;

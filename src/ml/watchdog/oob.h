@@ -8,7 +8,7 @@
 #define ML_WATCHDOG_OOB_H
 
 #include "base/settings.h"
-#include "ofi/select/ip.h"
+#include "ofi/ofi.h"
 
 #include <sys/queue.h>
 
