@@ -30,7 +30,7 @@ static void try_each_collective(struct rank *self)
 {
     host_start_rank(self, map);
     CHECK_EQUAL(strata_team_nodes(self->world), 3);
-    for (strata_collective collective = 0; collective < COLLECTIVES; collective++) {
+    for (strata_collective collective = 0; collective < TRIAL_COLLECTIVES; collective++) {
         struct shape shape = shape_draw_of(collective, collective, self->ranks, 1 << 18);
         trial_once(&shape, self->world);
     }

@@ -174,10 +174,12 @@ static void other_vectors(struct rank *self)
     size_t expected[] = {1 + (size_t)self->rank, 1};
     for (int strict = 0; strict < 2; strict++) {
         team = dup_with(self->world, SETTINGS(strict ? "STRICT=1" : "STRICT=0"));
-        CHECK_STATUS(strata_alltoallv(team, in, sent, NULL, out, expected, NULL, STRATA_BYTE),
+        strata_status status =
+            strata_alltoallv(team, in, sent, NULL, out, expected, NULL, STRATA_BYTE);
+        /* Outside strict mode, the sender finds out in its next call. */
+        CHECK_STATUS(self->rank == 0 && !strict && !status ? strata_barrier(team) : status,
                      STRATA_ERR_MISMATCH);
-        CHECK_ERROR_SAYS(strict ? "rank 0 sends 1 elements to rank 1, which expects 2"
-                                : "STRATA_STRICT=1 names them");
+        CHECK_ERROR_SAYS("rank 0 sends 1 elements to rank 1, which expects 2");
     }
 }
 
@@ -186,6 +188,20 @@ TEST(test_count_vectors)
     RUN_JOB(other_vectors, .ranks = 2);
     RUN_JOB(other_vectors, .layout = "2x1");
 }
+
+/* The root has sent and left Strata, and no other rank of its node can speak for it. */
+static void send_more_and_leave(struct rank *self)
+{
+    int32_t data[4] = {0};
+    strata_team *team = dup_with(self->world, NULL);
+    strata_status status = strata_broadcast(team, data, self->rank ? 2 : 4, STRATA_INT32, 0);
+    CHECK_STATUS(status, self->rank ? STRATA_ERR_MISMATCH : STRATA_OK);
+    if (self->rank)
+        CHECK_ERROR_SAYS("broadcast(2 x int32, root 0), and rank 0 has sent the data of another");
+    CHECK(rank_barrier(self));
+}
+
+TEST(test_a_sender_that_has_left) { RUN_JOB(send_more_and_leave, .layout = "2x1"); }
 
 /* Rank 1 skips a call on a team, and another on the world. */
 static void skip_calls(struct rank *self)
@@ -238,5 +254,6 @@ TEST_MAIN(cmocka_unit_test(test_every_field_on_a_node),
           cmocka_unit_test(test_strict_mode_lets_nobody_through),
           cmocka_unit_test(test_found_in_a_later_call),
           cmocka_unit_test(test_a_rank_beyond_the_journal), cmocka_unit_test(test_count_vectors),
+          cmocka_unit_test(test_a_sender_that_has_left),
           cmocka_unit_test(test_freeing_and_finalizing),
           cmocka_unit_test(test_a_local_peer_answers))

@@ -400,7 +400,7 @@ static void report(uint64_t first, uint64_t next, double seconds)
 int main(int argc, char **argv)
 {
     if (argc != 5) {
-        fprintf(stderr, "usage: on-hosts 3 soak SEED COLLECTIVES FAULTS SECONDS\n");
+        fprintf(stderr, "usage: on-hosts 3 soak SEED TRIAL_COLLECTIVES FAULTS SECONDS\n");
         return 2;
     }
     uint64_t first = strtoull(argv[1], NULL, 10);

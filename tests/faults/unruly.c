@@ -90,7 +90,7 @@ static void run_calls(struct rank *self)
     dice = dice_for((uint64_t)self->ranks, (uint64_t)self->rank);
     for (uint64_t call = 0; call < CALLS; call++) {
         uint64_t seed = (uint64_t)self->ranks * 1000 + call;
-        struct shape posted = shape_draw_of(call % COLLECTIVES, seed, self->ranks, 20000);
+        struct shape posted = shape_draw_of(call % TRIAL_COLLECTIVES, seed, self->ranks, 20000);
         struct shape blocking = shape_draw(~seed, self->ranks, 20000);
         struct trial *trial = trial_open(&posted, other);
         strata_request *request;

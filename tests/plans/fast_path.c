@@ -7,6 +7,7 @@
 #include "support/job.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { RANKS = 2, WARM_UP = 40, CALLS = 160, MOST_ELEMENTS = 4 };
 
@@ -40,6 +41,11 @@ static const struct test_case {
     {"barrier-run-1.0", strata_run, STRATA_BARRIER, 0, SIZE_IN_1_0},
     {"broadcast-run-1.0", strata_run, STRATA_BROADCAST, 1, SIZE_IN_1_0},
     {"alltoall", strata_run, STRATA_ALLTOALL, 0, 0},
+    {"alltoallv", strata_run, STRATA_ALLTOALLV, 0, 0},
+    {"alltoallv-1.0", strata_run, STRATA_ALLTOALLV, 0, SIZE_IN_1_0},
+    {"allgatherv", strata_run, STRATA_ALLGATHERV, 0, 0},
+    {"gatherv", strata_run, STRATA_GATHERV, 0, 0},
+    {"scatterv", strata_run, STRATA_SCATTERV, 1, 0},
 };
 
 /* Callgrind knows these two by name, so they must stay whole. */
@@ -77,6 +83,12 @@ static void repeat(struct rank *self, const struct test_case *test)
         strata_call call =
             STRATA_CALL(test->collective, .in = in, .out = out, .count = 1, .type = STRATA_FLOAT64,
                         .op = STRATA_SUM, .root = test->root);
+        /* Uneven calls have other counts each time. */
+        size_t count = 1 + (size_t)turn % MOST_ELEMENTS, counts[RANKS] = {count, count};
+        if (strchr(test->name, 'v')) {
+            call.count = count;
+            call.in_counts = call.out_counts = counts;
+        }
         call.size = test->size ? test->size : call.size;
         if (self->rank == 1) {
             take_part(self, &call);

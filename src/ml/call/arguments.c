@@ -11,19 +11,6 @@
 /* The most messages that each leader may send for an allgatherv, before rounds of them pay. */
 enum { MOST_LEADER_MESSAGES = 3 };
 
-/* Counts that all ranks know are part of what they must agree on. Returns the largest. */
-static size_t sign_counts(const struct group *group, const size_t *counts,
-                          struct call_identity *identity)
-{
-    size_t largest = 0;
-    for (int rank = 0; counts && rank < group->size; rank++) {
-        identity->call.summary.count += counts[rank];
-        identity->hash = hash_word(identity->hash, counts[rank]);
-        largest = max_size(largest, counts[rank]);
-    }
-    return largest;
-}
-
 static bool allgatherv_is_vcall(const struct group *group, const struct prepared *keyed,
                                 size_t largest)
 {
@@ -40,8 +27,8 @@ static strata_status open_uneven(strata_team *team, const strata_call *call, str
     bool gathers = call->collective == STRATA_ALLGATHERV;
     bool is_vcall = task->keyed->is_vcall;
     if (shares_counts(call->collective)) {
-        size_t largest =
-            sign_counts(group, gathers ? call->out_counts : call->in_counts, &task->identity);
+        size_t largest = identity_add_counts(
+            &task->identity, gathers ? call->out_counts : call->in_counts, group->size);
         is_vcall = gathers && allgatherv_is_vcall(group, task->keyed, largest);
     }
     if (is_vcall || (!shares_counts(call->collective) && call->collective != STRATA_COLLECT))

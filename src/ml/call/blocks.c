@@ -85,9 +85,8 @@ list_any_side(strata_team *team, const strata_call *call, const struct side *sid
     return status;
 }
 
-static inline __attribute__((always_inline)) strata_status
-read_side(strata_team *team, const strata_call *call, const struct side *side, struct vcall *vcall,
-          enum direction direction)
+static strata_status read_side(strata_team *team, const strata_call *call, const struct side *side,
+                               struct vcall *vcall, enum direction direction)
 {
     struct block_list *lists = vcall->blocks[direction];
     size_t element = vcall->prepared->element;
@@ -182,13 +181,6 @@ static strata_status read_alltoall(strata_team *team, const strata_call *call, s
     return STRATA_OK;
 }
 
-static strata_status read_other_side(strata_team *team, const strata_call *call,
-                                     const struct side *side, struct vcall *vcall,
-                                     enum direction direction)
-{
-    return read_side(team, call, side, vcall, direction);
-}
-
 /* In place, this rank's one block is its own among the many. */
 static void copy_own_block(const struct group *group, struct vcall *vcall, enum direction to)
 {
@@ -211,7 +203,7 @@ static strata_status read_gather(strata_team *team, const strata_call *call, str
     bool all = vcall->same_block = call->collective == STRATA_ALLGATHERV;
     struct side out = out_side(call, all || group->rank == call->root ? group->size : 0);
     TRY(need_counts(call, &out));
-    TRY(read_other_side(team, call, &out, vcall, RECEIVES));
+    TRY(read_side(team, call, &out, vcall, RECEIVES));
     if (out.blocks && call->in == STRATA_IN_PLACE) {
         copy_own_block(group, vcall, SENDS);
         return STRATA_OK;
@@ -219,7 +211,7 @@ static strata_status read_gather(strata_team *team, const strata_call *call, str
     struct side in =
         all ? one_block(call->in, call->in_datatype, out.counts[group->rank], 0, group->size)
             : one_block(call->in, call->in_datatype, call->count, call->root, 1);
-    return read_other_side(team, call, &in, vcall, SENDS);
+    return read_side(team, call, &in, vcall, SENDS);
 }
 
 static strata_status read_scatter(strata_team *team, const strata_call *call, struct vcall *vcall)
@@ -227,13 +219,13 @@ static strata_status read_scatter(strata_team *team, const strata_call *call, st
     const struct group *group = team->exec.group;
     struct side in = in_side(call, group->rank == call->root ? group->size : 0);
     TRY(need_counts(call, &in));
-    TRY(read_other_side(team, call, &in, vcall, SENDS));
+    TRY(read_side(team, call, &in, vcall, SENDS));
     if (in.blocks && call->out == STRATA_IN_PLACE) {
         copy_own_block(group, vcall, RECEIVES);
         return STRATA_OK;
     }
     struct side out = one_block(call->out, call->out_datatype, call->count, call->root, 1);
-    return read_other_side(team, call, &out, vcall, RECEIVES);
+    return read_side(team, call, &out, vcall, RECEIVES);
 }
 
 static strata_status read_neighborhood(strata_team *team, const strata_call *call,
@@ -255,8 +247,8 @@ static strata_status read_neighborhood(strata_team *team, const strata_call *cal
         in = one_block(call->in, call->in_datatype, call->count, 0, in.blocks);
     in.ranks = neighbors->destinations;
     out.ranks = neighbors->sources;
-    TRY(read_other_side(team, call, &out, vcall, RECEIVES));
-    return read_other_side(team, call, &in, vcall, SENDS);
+    TRY(read_side(team, call, &out, vcall, RECEIVES));
+    return read_side(team, call, &in, vcall, SENDS);
 }
 
 static strata_status check_ranks(const strata_call *call, const int *ranks, int count, int size)

@@ -25,6 +25,19 @@ static inline bool shares_counts(strata_collective collective)
     return collective == STRATA_ALLGATHERV || collective == STRATA_REDUCE_SCATTERV;
 }
 
+/* Counts that all ranks know are part of what they must agree on. Returns the largest. */
+static inline size_t identity_add_counts(struct call_identity *identity, const size_t *counts,
+                                         int ranks)
+{
+    size_t largest = 0;
+    for (int rank = 0; counts && rank < ranks; rank++) {
+        identity->call.summary.count += counts[rank];
+        identity->hash = hash_word(identity->hash, counts[rank]);
+        largest = max_size(largest, counts[rank]);
+    }
+    return largest;
+}
+
 /* The key of a call whose collective is valid. If it has a user's op, `user` gets that. */
 strata_status key_of_call(const strata_call *call, struct call_key *key, struct op_reducer *user);
 

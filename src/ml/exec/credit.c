@@ -76,10 +76,10 @@ static strata_status count(struct credit_pair *pair, uint64_t *sum, size_t bytes
     return STRATA_OK;
 }
 
-/* No fragment has such a number. */
+/* An acknowledgement belongs to no one call. */
 static uint64_t tag_of(const struct exec *exec, int sender, uint64_t number)
 {
-    return transfer_tag(exec->id, ~number, sender, 0);
+    return hash_word(hash_word(~exec->id, number), (uint64_t)sender);
 }
 
 /* ---- The sender ---- */

@@ -80,6 +80,25 @@ static inline void exec_take_slots(struct exec *exec, struct fragment_state *sta
     state->after = ring->next;
 }
 
+/* A tag's high bits are a hash of the team, the call's number and the sender. Its low bits count
+ * fragments and channels up from a hash of the signature. So tags have no counter to wrap, and a
+ * message from another job, team or call matches nothing; yet one that was sent in a call that
+ * differs from ours can be told by its high bits. */
+enum { TAG_LOW_BITS = 36 };
+#define TAG_LOW_MASK ((UINT64_C(1) << TAG_LOW_BITS) - 1)
+
+static inline uint64_t exec_first_tag(const struct exec *exec, int sender)
+{
+    return hash_word(hash_word(exec->id, exec->calls), (uint64_t)sender) & ~TAG_LOW_MASK;
+}
+
+static inline uint64_t exec_tag(const struct exec *exec, int sender, uint64_t fragment, int channel)
+{
+    uint64_t low = hash_word(exec->signature, (uint64_t)sender) +
+                   (fragment << CHANNEL_BITS | (uint64_t)channel);
+    return exec_first_tag(exec, sender) | (low & TAG_LOW_MASK);
+}
+
 static inline void exec_send(struct exec *exec, struct transfer *transfer, int rank, uint64_t tag,
                              const void *data, size_t bytes)
 {

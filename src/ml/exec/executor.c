@@ -150,6 +150,22 @@ bool executor_has_sent(const struct exec *exec, int world_rank, uint64_t fragmen
     return false;
 }
 
+/* It can tell only once it has posted all its receives from that rank. */
+bool executor_has_stray_message(const struct exec *exec, int rank)
+{
+    if (exec->vcall || exec->more)
+        return false;
+    for (int age = 0; age < exec->active; age++) {
+        const struct fragment_state *state = pipeline_fragment(exec, age);
+        for (const struct step *step = state->step; step != state->end; step++)
+            if (step->kind == STEP_RECEIVE && step->peer == rank)
+                return false;
+    }
+    uint64_t first = exec_first_tag(exec, rank);
+    return ofi_count_unexpected(exec->context->endpoint, exec->group->members[rank], first,
+                                first | TAG_LOW_MASK) > 0;
+}
+
 strata_status executor_check_counts(const struct exec *exec)
 {
     return exec->vcall && exec->active ? vcall_check_local_counts(exec) : STRATA_OK;

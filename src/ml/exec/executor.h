@@ -34,6 +34,10 @@ const struct transfer *executor_failed_transfer(const struct exec *exec);
 /* Whether a fragment in flight is done with sending a message to a world rank, or never will. */
 bool executor_has_sent(const struct exec *exec, int world_rank, uint64_t fragment, uint64_t tag);
 
+/* Whether a rank on another node has sent, as its part of this call, what this rank's call lacks.
+ */
+bool executor_has_stray_message(const struct exec *exec, int rank);
+
 /* An error if it waits for a local peer that has finished this call, and so had other counts. Ask
  * only once the journals are known to agree. */
 strata_status executor_check_counts(const struct exec *exec);

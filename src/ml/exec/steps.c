@@ -72,7 +72,7 @@ uint64_t step_tag(const struct exec *exec, const struct fragment_state *state,
                   const struct step *step)
 {
     int sender = step->kind == STEP_SEND ? exec->group->rank : step->peer;
-    return transfer_tag(exec->signature, state->number, sender, step->channel);
+    return exec_tag(exec, sender, state->number, step->channel);
 }
 
 void step_transfer(struct exec *exec, struct fragment_state *state, const struct step *step)

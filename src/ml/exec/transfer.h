@@ -13,13 +13,6 @@ struct transfer {
     bool active; /* it has started, and its end has not been noted */
 };
 
-/* A tag is a hash of the team, its calls so far and the fragment, plus the sender and the channel.
- * So tags have no counter to wrap, and a message from another job, team or call matches nothing. */
-static inline uint64_t transfer_tag(uint64_t signature, uint64_t fragment, int sender, int channel)
-{
-    return hash_word(signature, fragment) + ((uint64_t)sender << CHANNEL_BITS | (uint64_t)channel);
-}
-
 /* True once it has ended well, and of one that never started. The watchdog explains a failure. */
 static inline bool transfer_is_over(struct transfer *transfer)
 {

@@ -146,6 +146,18 @@ strata_status vcall_run(struct exec *exec, struct vcall *vcall, int spins)
     return STRATA_OK;
 }
 
+strata_status vcall_take_over(struct exec *exec, struct vcall *vcall)
+{
+    const struct block_list *sends = &vcall->blocks[SENDS][LOCAL];
+    for (int i = 0; i < sends->count; i++)
+        sends->at[i].moved = sends->at[i].length = sends->at[i].bytes;
+    vcall->streams_left = 0;
+    vcall->state = &exec->lone;
+    exec->vcall = vcall;
+    exec->active = 1;
+    return vcall_node_open(exec);
+}
+
 /* ---- About a v-call that gets nowhere ---- */
 
 int vcall_awaited(const struct exec *exec)

@@ -94,6 +94,9 @@ strata_status vcall_advance(struct exec *exec, bool *moved);
  * is for executor_advance. */
 strata_status vcall_run(struct exec *exec, struct vcall *vcall, int spins);
 
+/* For a call on one node whose caller has taken its slot and sent all its blocks. */
+strata_status vcall_take_over(struct exec *exec, struct vcall *vcall);
+
 /* The mismatch of one block, given in bytes. */
 strata_status vcall_name_counts(const struct exec *exec, const struct prepared *prepared,
                                 int sender, int receiver, size_t sent, size_t expected);

@@ -4,26 +4,11 @@
  * the table whole. A long one is a stream: it passes through a circular window in the sender's
  * buffer, which the sender fills as far as `written` and the receiver empties as far as `read`.
  * So a sender waits only if a block is longer than its window.
- *
- *     table:  stamp, count | entry 0, 1, ... | short blocks, streams' counters and windows
  */
 #include "ml/exec/vcall_parts.h"
 #include "op/op.h"
 
-enum { MOST_EAGER_BYTES = 8192, MOST_CHUNK_BYTES = 32 << 10, MOST_WINDOW_CHUNKS = 8 };
-
-struct entry {
-    uint64_t length;
-    uint32_t at;  /* of the block or its stream, from the table */
-    uint32_t key; /* the receiver and the edge */
-};
-
-struct table {
-    /* A rank that wrongly expects a block is not a reader, so the table may be reused under it. The
-     * stamp in the upper half tells it so. */
-    _Atomic uint64_t stamp_and_count;
-    struct entry entries[];
-};
+enum { MOST_CHUNK_BYTES = 32 << 10, MOST_WINDOW_CHUNKS = 8 };
 
 struct stream {
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t written;
@@ -31,11 +16,6 @@ struct stream {
     size_t window_bytes;
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t read;
 };
-
-static size_t eager_bytes(const struct exec *exec)
-{
-    return min_size(exec->group->topology.settings.buffer_size, MOST_EAGER_BYTES);
-}
 
 static size_t chunk_bytes(const struct exec *exec)
 {
@@ -48,13 +28,6 @@ static size_t window_bytes(const struct exec *exec, int windows)
 {
     size_t chunks = min_size((size_t)(exec->ring.slots / windows), MOST_WINDOW_CHUNKS);
     return max_size(chunks, 2) * chunk_bytes(exec);
-}
-
-static uint32_t key_of(int local, int edge) { return (uint32_t)local << 16 | (uint32_t)edge; }
-
-static uint64_t table_stamp(const struct vcall *vcall)
-{
-    return (vcall->state->stamp ^ vcall->state->stamp << 32) & ~(uint64_t)UINT32_MAX;
 }
 
 /* ---- Copying ---- */
@@ -93,7 +66,7 @@ static size_t lay_out_streams(struct exec *exec, struct table *table, size_t at)
     for (int i = 0; i < sends->count; i++) {
         struct block *block = &sends->at[i];
         size_t bytes = min_size(round_up(block->bytes, _Alignof(struct stream)), most);
-        if (block->bytes <= eager_bytes(exec))
+        if (block->bytes <= table_eager_bytes(exec))
             continue;
         if (!window || !vcall->same_block) {
             window = at;
@@ -108,18 +81,6 @@ static size_t lay_out_streams(struct exec *exec, struct table *table, size_t at)
         at += sizeof(struct stream);
     }
     return at;
-}
-
-static strata_status find_room(struct exec *exec, size_t bytes)
-{
-    char *slot = vcall_slot_of(exec, exec->group->local_rank);
-    uint64_t offset = 0;
-    if (UNLIKELY(bytes > SM_SLOT_BYTES - SM_INLINE_OFFSET))
-        TRY(sm_pool_take(&exec->context->pool, &exec->ring, bytes, &offset));
-    *sm_buffer_word(slot) = offset;
-    exec->vcall->data =
-        offset ? sm_arena_at(&exec->context->arena, offset) : slot + SM_INLINE_OFFSET;
-    return STRATA_OK;
 }
 
 /* Names the readers, counts the streams, and returns the bytes of the short blocks. */
@@ -147,20 +108,19 @@ strata_status vcall_node_write(struct exec *exec, size_t before, size_t after, s
 {
     struct vcall *vcall = exec->vcall;
     const struct block_list *sends = &vcall->blocks[SENDS][LOCAL];
-    size_t eager = eager_bytes(exec);
-    size_t at = sizeof(struct table) + (size_t)sends->count * sizeof(struct entry);
+    size_t eager = table_eager_bytes(exec);
+    size_t at = table_bytes((size_t)sends->count);
     size_t streams_at = at + measure_sends(exec, eager);
     *end = before + (vcall->streams_left ? lay_out_streams(exec, NULL, streams_at) : streams_at);
-    TRY(find_room(exec, *end + after));
+    TRY(table_find_room(exec, vcall_slot_of(exec, exec->group->local_rank), *end + after,
+                        &vcall->data));
 
     struct table *table = (struct table *)(vcall->data + before);
-    atomic_store_explicit(&table->stamp_and_count, table_stamp(vcall) | (uint32_t)sends->count,
-                          memory_order_relaxed);
-    atomic_thread_fence(memory_order_release);
+    table_begin(table, vcall->state->stamp, (size_t)sends->count);
     for (int i = 0; i < sends->count; i++) {
         struct block *block = &sends->at[i];
-        table->entries[i] = (struct entry){block->bytes, (uint32_t)at,
-                                           key_of(exec->group->local_of[block->rank], block->edge)};
+        table->entries[i] = (struct entry){
+            block->bytes, (uint32_t)at, table_key(exec->group->local_of[block->rank], block->edge)};
         if (block->bytes > eager)
             continue;
         if (i == 0 || !vcall->same_block)
@@ -294,35 +254,17 @@ static __attribute__((noinline)) bool empty_window(struct exec *exec, int index)
 
 /* ---- Receiving ---- */
 
-/* In a call with a block for every rank, the first or second guess is right. */
-static struct entry find_entry(const struct exec *exec, const struct table *table, int edge)
-{
-    uint64_t head = atomic_load_explicit(&table->stamp_and_count, memory_order_relaxed);
-    uint64_t count = head ^ table_stamp(exec->vcall);
-    uint32_t key = key_of(exec->group->local_rank, edge);
-    size_t guess = min_size((size_t)exec->group->local_rank + 1, count);
-    for (size_t tried = 0; count <= UINT32_MAX && tried < count; tried++) {
-        guess = (guess ? guess : count) - 1;
-        struct entry entry = table->entries[guess];
-        if (entry.key != key)
-            continue;
-        atomic_thread_fence(memory_order_acquire);
-        if (atomic_load_explicit(&table->stamp_and_count, memory_order_relaxed) == head)
-            return entry;
-    }
-    return (struct entry){0};
-}
-
 static strata_status open_block(struct exec *exec, struct block *block, int local, size_t before)
 {
     char *data;
     TRY(vcall_data_of(exec, local, &data));
     data += before;
-    struct entry entry = find_entry(exec, (const struct table *)data, block->edge);
+    struct entry entry = table_find((const struct table *)data, exec->vcall->state->stamp,
+                                    exec->group->local_rank, block->edge);
     TRY(vcall_accept(exec, block, entry.length));
     exec->ring.known_done[local] = exec->vcall->state->number;
     block->moved = 0;
-    if (entry.length > eager_bytes(exec)) {
+    if (entry.length > table_eager_bytes(exec)) {
         block->stream = (struct stream *)(data + entry.at);
     } else {
         place_write(block->place, entry.length, data + entry.at);

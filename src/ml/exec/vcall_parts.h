@@ -3,21 +3,17 @@
 #define ML_EXEC_VCALL_PARTS_H
 
 #include "ml/exec/vcall.h"
-
-/* A rank's flag first shows its own blocks, and on a leader then those that it has received. */
-enum { STAGE_BLOCKS = 1, STAGE_FORWARDED = 2 };
+#include "ml/exec/vcall_table.h"
 
 /* The channels of a v-call's tags. */
-enum { CHANNEL_HEAD, CHANNEL_LEADERS, CHANNEL_CHUNK, CHANNEL_GO_AHEAD };
+enum { CHANNEL_HEAD, CHANNEL_LEADERS, CHANNEL_CHUNK, CHANNEL_GO_AHEAD, VCALL_CHANNELS };
 
 static inline uint64_t vcall_tag(const struct exec *exec, int sender, int channel, int edge,
                                  size_t chunk)
 {
-    uint64_t signature = hash_word(exec->signature, (uint64_t)chunk << 16 | (uint64_t)edge);
-    return transfer_tag(signature, exec->vcall->state->number, sender, channel);
+    return exec_tag(exec, sender, exec->vcall->state->number + chunk,
+                    edge * VCALL_CHANNELS + channel);
 }
-
-static inline size_t vcall_padded(size_t bytes) { return (bytes + 7) & ~(size_t)7; }
 
 static inline bool block_is_done(const struct block *block)
 {
@@ -37,14 +33,7 @@ static inline bool vcall_has_published(const struct exec *exec, int local, int s
 /* What a local rank shows, once it has published. */
 static inline strata_status vcall_data_of(struct exec *exec, int local, char **data)
 {
-    char *slot = vcall_slot_of(exec, local);
-    uint64_t offset = *sm_buffer_word(slot);
-    *data = slot + SM_INLINE_OFFSET;
-    if (LIKELY(!offset))
-        return STRATA_OK;
-    TRY(sm_arena_catch_up(&exec->context->arena));
-    *data = sm_arena_at(&exec->context->arena, offset);
-    return STRATA_OK;
+    return table_room_of(exec, vcall_slot_of(exec, local), data);
 }
 
 /* ---- vcall_counts.c ---- */

@@ -7,7 +7,9 @@
 
 enum { LOCAL_RANKS_PER_LOOK = 4 };
 
-static const double first_loss_probe = 1; /* in seconds */
+/* In seconds. */
+static const double first_loss_probe = 1;
+static const double answer_grace = 2; /* for a peer to say which call it made */
 
 /* ---- Looking at the peers ---- */
 
@@ -71,6 +73,18 @@ static void query_remote_peer(const struct team_watch *watch)
     query_send(watch->watchdog, exec->group, &query, watch->wait.queries);
 }
 
+/* For a peer that has sent its part and left Strata, and so answers no query. */
+static void conclude_other_call(struct team_watch *watch)
+{
+    const struct exec *exec = watch->exec;
+    char call[PHRASE_BYTES];
+    report_write(&watch->diagnosis, STRATA_ERR_MISMATCH, exec->calls,
+                 "mismatch in or before call %" PRIu64 ": rank %d called %s, and rank %d has sent "
+                 "the data of another call; STRATA_STRICT=1 finds it",
+                 exec->calls, exec->group->rank, phrase_call(exec, exec->calls, call),
+                 watch->awaited);
+}
+
 static void send_loss_probe_if_asked(struct team_watch *watch)
 {
     int asker = watch->missed_by - 1;
@@ -94,6 +108,9 @@ static void diagnose(struct team_watch *watch, const struct transfer *broken)
         look_at_local_peer(watch);
     else if (watch->awaited >= 0 && wait_query_is_due(&watch->wait))
         query_remote_peer(watch);
+    if (watch->awaited >= 0 && exec->group->local_of[watch->awaited] < 0 &&
+        watch->wait.waited > answer_grace && executor_has_stray_message(exec, watch->awaited))
+        conclude_other_call(watch);
     if (broken && ofi_failure_kind(&broken->ofi) == OFI_NEVER_SENT)
         conclude_gone_on(watch);
     const struct error_report *nearby = local_report(exec);
