@@ -96,10 +96,10 @@ static void spoil_each_field(strata_team *team, strata_collective collective)
 static void make_bad_calls(struct rank *self)
 {
     for (strata_collective collective = STRATA_BROADCAST;
-         self->rank == 0 && collective < COLLECTIVES; collective++)
+         self->rank == 0 && collective < TRIAL_COLLECTIVES; collective++)
         spoil_each_field(self->world, collective);
     check_doing("other bad calls");
-    expect(self->world, STRATA_CALL((strata_collective)COLLECTIVES), STRATA_ERR_ARGUMENT);
+    expect(self->world, STRATA_CALL((strata_collective)TRIAL_COLLECTIVES), STRATA_ERR_ARGUMENT);
     expect(self->world, (strata_call)STRATA_CALL_INIT, STRATA_ERR_ARGUMENT);
     if (self->rank == 1) {
         REFUSED(strata_reduce(self->world, STRATA_IN_PLACE, NULL, 1, STRATA_INT32, STRATA_SUM, 0));

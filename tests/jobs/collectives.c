@@ -22,7 +22,7 @@ static void call_each_collective(struct rank *self)
 {
     static const size_t counts[] = {0, 1, 2, 13, 15, 64, 1000, 4099};
     int turn = 0;
-    for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
+    for (strata_collective collective = 0; collective < TRIAL_COLLECTIVES; collective++)
         for (size_t i = 0; i <= COUNT_OF(counts); i++) {
             size_t count = i < COUNT_OF(counts) ? counts[i] : *(const size_t *)self->context;
             struct shape shape = plain_shape(collective, count, turn++, self->ranks);

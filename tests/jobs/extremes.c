@@ -82,7 +82,7 @@ static void call_with_few_elements(struct rank *self)
             CHECK_OK(strata_team_create(self->world, members, size, 0, NULL, &team));
         for (int i = 0; team && i < 9; i++)
             trial_once(&(struct shape){size, collectives[i / 3], STRATA_INT64, STRATA_SUM,
-                                       counts[i % 3], i % size, false, APART},
+                                       counts[i % 3], i % size, false, APART, false},
                        team);
         CHECK_OK(strata_team_free(team));
         CHECK(rank_barrier(self));

@@ -2,15 +2,19 @@ job_programs = {}
 foreach name : [
   'answers',
   'arguments',
+  'caches',
   'collectives',
+  'derived',
   'errors',
   'extremes',
+  'neighbors',
   'random',
   'reproducible',
   'requests',
   'resources',
   'teams',
   'threads',
+  'uneven',
   'waiting',
 ]
   job_programs += {
@@ -18,10 +22,21 @@ foreach name : [
   }
 endforeach
 
-foreach name : ['answers', 'arguments', 'collectives', 'errors', 'reproducible', 'teams', 'waiting']
+foreach name : [
+  'answers',
+  'arguments',
+  'caches',
+  'collectives',
+  'errors',
+  'neighbors',
+  'reproducible',
+  'teams',
+  'uneven',
+  'waiting',
+]
   test(name, job_programs[name], suite: 'jobs', timeout: 300)
 endforeach
-foreach name : ['requests', 'threads']
+foreach name : ['derived', 'requests', 'threads']
   test(name, job_programs[name], suite: ['jobs', 'threads'], timeout: 300)
 endforeach
 test('resources', job_programs['resources'], suite: 'jobs', timeout: 300)

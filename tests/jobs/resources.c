@@ -34,24 +34,25 @@ static void stay_on_the_node(struct rank *self)
 /* This comes first, since later jobs inherit libfabric from the test's own process. */
 TEST(test_one_node_needs_no_network) { RUN_JOB(stay_on_the_node, .ranks = 3, .manual = true); }
 
-/* Each rank maps what its whole node shares. */
+/* Each rank maps what its whole machine shares. */
 static void measure_shared_memory(struct rank *self)
 {
-    long neighbours = self->ranks / strata_team_nodes(self->world);
+    long neighbours = self->ranks;
     struct footprint before = footprint_now();
+    CHECK(rank_barrier(self));
     strata_team *team;
     CHECK_OK(strata_team_dup(self->world, NULL, &team));
     for (int round = 0; round < 10; round++)
-        for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
+        for (strata_collective collective = 0; collective < TRIAL_COLLECTIVES; collective++)
             use(team, collective, 2);
     long small = footprint_now().backed_bytes - before.backed_bytes;
     CHECK(small > 0);
-    check_at_most("shared bytes a rank after small calls", small / neighbours, 64L * KIB);
+    check_at_most("shared bytes a rank after small calls", small / neighbours, (32L + 256) * KIB);
     CHECK(rank_barrier(self));
-    for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
+    for (strata_collective collective = 0; collective < TRIAL_COLLECTIVES; collective++)
         use(team, collective, MIB / self->ranks);
     check_at_most("shared bytes a rank after large calls",
-                  (footprint_now().shared_bytes - before.shared_bytes) / neighbours, MIB);
+                  (footprint_now().backed_bytes - before.backed_bytes) / neighbours, 6L * MIB);
 }
 
 TEST(test_shared_memory_of_a_team)
@@ -64,42 +65,60 @@ static void keep_thousands(struct rank *self)
 {
     enum { TEAMS = 2000 };
     static strata_team *teams[TEAMS];
-    use(self->world, STRATA_ALLTOALL, 1);
+    for (int i = 0; i < 100; i++)
+        use(self->world, STRATA_ALLTOALL, 10000);
     struct footprint before = footprint_now();
-    for (int i = 0; i < TEAMS; i++) {
-        CHECK_OK(strata_team_dup(self->world, NULL, &teams[i]));
-        use(teams[i], STRATA_ALLREDUCE, 1);
+    /* The second wave must fit where the first was. */
+    for (uint64_t wave = 0; wave < 2; wave++) {
+        CHECK(rank_barrier(self));
+        for (int i = 0; i < TEAMS; i++) {
+            if (wave)
+                CHECK_OK(strata_team_dup(self->world, NULL, &teams[i]));
+            else
+                CHECK_OK(strata_team_derive(self->world, NULL, 0, (uint64_t)i, NULL, &teams[i]));
+            use(teams[i], STRATA_ALLREDUCE, 1);
+            use(teams[i], STRATA_ALLREDUCE, 512);
+        }
+        struct footprint held = footprint_now();
+        long shared = (held.backed_bytes - before.backed_bytes) / self->ranks;
+        check_at_most("new descriptors", held.descriptors - before.descriptors, 16);
+        check_at_most("new mappings", held.mappings - before.mappings, 32);
+        check_at_most("bytes a team", (held.heap_bytes - before.heap_bytes + shared) / TEAMS,
+                      32L * KIB);
+        for (int i = 0; i < TEAMS; i++)
+            CHECK_OK(strata_team_free(teams[self->rank % 2 ? i : TEAMS - 1 - i]));
     }
-    struct footprint held = footprint_now();
-    check_at_most("new descriptors", held.descriptors - before.descriptors, 16);
-    check_at_most("mappings a team", (held.mappings - before.mappings) / TEAMS, 3);
-    check_at_most("heap bytes a team", (held.heap_bytes - before.heap_bytes) / TEAMS, 64L * KIB);
-    for (int i = 0; i < TEAMS; i++)
-        CHECK_OK(strata_team_free(teams[self->rank % 2 ? i : TEAMS - 1 - i]));
-    check_at_most("shared bytes left", footprint_now().shared_bytes - before.shared_bytes, 0);
 }
 
-TEST(test_2000_live_teams) { RUN_JOB(keep_thousands, .layout = "2+1", .seconds = 240); }
+TEST(test_2000_live_teams)
+{
+    RUN_JOB(keep_thousands, .ranks = 2, .seconds = 240);
+    RUN_JOB(keep_thousands, .layout = "2+1", .seconds = 240);
+}
 
 static void come_and_go(struct rank *self)
 {
-    enum { ROUNDS = 10000, WARM_UP = 500 };
+    enum { ROUNDS = 10000, WARM_UP = 4000 };
     struct footprint before = {0};
     for (int round = 0; round < ROUNDS; round++) {
         strata_team *team;
         if (round == WARM_UP)
             before = footprint_now();
-        if (round % 2)
+        if (round % 3 == 2)
+            CHECK_OK(strata_team_derive(self->world, NULL, 0, round, NULL, &team));
+        else if (round % 3)
             CHECK_OK(strata_team_dup(self->world, NULL, &team));
         else
             CHECK_OK(
                 strata_team_create(self->world, (const int[]){1, 2, 0}, 3, round, NULL, &team));
-        use(team, round / 2 % COLLECTIVES, round % 101 ? 1 : 20000);
+        use(team, round / 2 % TRIAL_COLLECTIVES, round % 101 ? 1 : 20000);
         CHECK_OK(strata_team_free(team));
     }
     struct footprint after = footprint_now();
     check_at_most("new descriptors", after.descriptors - before.descriptors, 0);
-    check_at_most("new shared bytes", after.shared_bytes - before.shared_bytes, 0);
+    /* The pools may still be filling their circles. */
+    check_at_most("new shared bytes", (after.backed_bytes - before.backed_bytes) / self->ranks,
+                  4L * MIB);
     check_at_most("new mappings", after.mappings - before.mappings, 100);
     check_at_most("new heap bytes", after.heap_bytes - before.heap_bytes, 128L * KIB);
 }

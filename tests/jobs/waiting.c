@@ -15,10 +15,11 @@ static void pause_ms(long milliseconds)
 static void leave_after_each_call(struct rank *self)
 {
     int turn = 0;
-    for (strata_collective collective = 0; collective < COLLECTIVES; collective++)
+    for (strata_collective collective = 0; collective < TRIAL_COLLECTIVES; collective++)
         for (size_t count = 1; count <= 50000; count *= 50000, turn++) {
-            struct shape shape = {turn,  collective,         STRATA_INT32, STRATA_SUM,
-                                  count, turn % self->ranks, false,        APART};
+            struct shape shape = {turn,       collective, STRATA_INT32,
+                                  STRATA_SUM, count,      turn % self->ranks,
+                                  false,      APART,      turn % 3 == 0};
             if (self->rank == turn / 2 % self->ranks)
                 pause_ms(turn ? 2 : 50);
             trial_once(&shape, self->world);

@@ -11,6 +11,7 @@ support_dep = declare_dependency(
       'mix.c',
       'reference.c',
       'shape.c',
+      'strided.c',
       'trial.c',
       'venue.c',
     ),

@@ -96,8 +96,10 @@ static const char *make_team(strata_team *parent, struct dice *dice,
         place++;
     int members = dice_between(dice, (ranks + 1) / 2, ranks), colors = dice_between(dice, 1, 2);
     const char *way;
+    static _Thread_local uint64_t made; /* a derived team's tag may not repeat */
+    made++;
     *team = NULL;
-    switch (dice_below(dice, 8)) {
+    switch (dice_below(dice, 10)) {
     case 0:
         way = DICE_PICK(dice, levels);
         CHECK_OK(strata_team_split_level(parent, way, options, team));
@@ -115,6 +117,13 @@ static const char *make_team(strata_team *parent, struct dice *dice,
         if (place < members)
             CHECK_OK(strata_team_create(parent, order, members, dice_word(dice), options, team));
         CHECK_EQUAL(strata_team_rank(*team), place < members ? place : -1);
+        break;
+    case 5:
+    case 6:
+        way = "derived";
+        if (place < members)
+            CHECK_OK(strata_team_derive(parent, order, members, hash_word(dice_word(dice), made),
+                                        options, team));
         break;
     default: way = "dup"; CHECK_OK(strata_team_dup(parent, options, team));
     }

@@ -64,22 +64,23 @@ struct shape shape_draw_of(strata_collective collective, uint64_t seed, int rank
     size_t element_bytes = reference_size(shape.type);
     size_t most = max_bytes / element_bytes / (collective >= STRATA_GATHER ? ranks : 1) + 1;
     shape.count = min_size(draw_count(&dice, ranks, element_bytes, most), most);
+    shape.typed = dice_one_in(&dice, 4);
     return shape;
 }
 
 struct shape shape_draw(uint64_t seed, int ranks, size_t max_bytes)
 {
     struct dice dice = dice_for(seed, 'c');
-    return shape_draw_of(dice_below(&dice, COLLECTIVES), seed, ranks, max_bytes);
+    return shape_draw_of(dice_below(&dice, TRIAL_COLLECTIVES), seed, ranks, max_bytes);
 }
 
 const char *shape_text(const struct shape *shape, char text[SHAPE_TEXT_BYTES])
 {
     static const char *const placings[] = {"", ", in place", ", in place on some ranks"};
-    snprintf(text, SHAPE_TEXT_BYTES, "%s(%zu x %s of %zu B, op %s, %sroot %d%s)",
+    snprintf(text, SHAPE_TEXT_BYTES, "%s(%zu x %s of %zu B, op %s, %sroot %d%s%s)",
              strata_collective_name(shape->collective), shape->count,
              reference_type_name(shape->type), reference_size(shape->type),
              reference_op_name(shape->op), shape->root_unknown ? "unknown " : "", shape->root,
-             placings[shape->placing]);
+             placings[shape->placing], shape->typed ? ", typed" : "");
     return text;
 }

@@ -1,6 +1,7 @@
 #include "trial.h"
 
 #include "check.h"
+#include "strided.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ struct buffer {
     size_t elements;
     size_t start, bytes; /* where the elements begin, and the size of each image */
     unsigned char *live, *before;
+    struct strided *strided; /* where the call finds `live`, if it has a datatype */
 };
 
 struct trial {
@@ -132,6 +134,8 @@ static void allocate(const struct trial *t, struct buffer *buffer, struct dice *
     buffer->bytes = buffer->start + buffer->elements * t->element_bytes + GUARD_BYTES;
     buffer->live = check_calloc(buffer->bytes, 1);
     buffer->before = check_calloc(buffer->bytes, 1);
+    if (t->shape.typed && !dice_one_in(dice, 3))
+        buffer->strided = strided_open(dice, buffer->elements * t->element_bytes);
 }
 
 static size_t position(const struct trial *t, const struct buffer *buffer, int block)
@@ -221,6 +225,8 @@ void trial_refill(struct trial *t)
         write_output(t, block, t->expected + position(t, out, block));
     memcpy(in->live, in->before, in->bytes);
     memcpy(out->live, out->before, out->bytes);
+    strided_fill(in->strided, in->live + in->start);
+    strided_fill(out->strided, out->live + out->start);
     memset(t->collected, JUNK, t->ranks * sizeof *t->collected);
 }
 
@@ -239,6 +245,8 @@ static void *pointer_to(const struct buffer *buffer, int blocks, struct dice *di
 {
     if (!blocks)
         return dice_one_in(dice, 2) ? NULL : UNREADABLE;
+    if (buffer->strided)
+        return strided_base(buffer->strided);
     return !buffer->elements && dice_one_in(dice, 2) ? NULL : buffer->live + buffer->start;
 }
 
@@ -266,6 +274,8 @@ static void describe_call(struct trial *t, struct dice *dice)
     else if (t->in_place)
         call->in = same_shape && dice_one_in(dice, 3) ? call->out : STRATA_IN_PLACE;
 
+    call->in_datatype = strided_datatype(call->in == call->out ? t->out.strided : t->in.strided);
+    call->out_datatype = strided_datatype(t->out.strided);
     if (!varies(t))
         return;
     call->count = scatters(t)                             ? t->out.counts[0]
@@ -314,6 +324,7 @@ static void release(struct buffer *buffer)
     free(buffer->offsets);
     free(buffer->live);
     free(buffer->before);
+    strided_close(buffer->strided);
 }
 
 void trial_close(struct trial *trial)
@@ -331,6 +342,8 @@ strata_status trial_run(const struct trial *trial)
 {
     strata_team *team = trial->team;
     strata_call c = trial->call;
+    if (trial->shape.typed)
+        return strata_run(team, &c);
     switch (c.collective) {
     case STRATA_BARRIER: return strata_barrier(team);
     case STRATA_BROADCAST: return strata_broadcast(team, c.out, c.count, c.type, c.root);
@@ -402,7 +415,7 @@ static bool may_differ(const struct trial *t, size_t at)
     size_t element = (at - out->start) / t->element_bytes;
     size_t start = out->start + element * t->element_bytes;
     if (element >= out->counts[0])
-        return element < out->elements; /* what an in-place reduce_scatter leaves of its input */
+        return false;
     if (t->shape.collective == STRATA_EXSCAN && t->rank == 0)
         return false;
     return reference_same(t->shape.op, t->shape.type, out->live + start, t->expected + start);
@@ -410,6 +423,7 @@ static bool may_differ(const struct trial *t, size_t at)
 
 static void compare(const struct trial *t, const struct buffer *buffer, const unsigned char *want)
 {
+    strided_read(buffer->strided, buffer->live + buffer->start);
     if (memcmp(buffer->live, want, buffer->bytes) == 0)
         return;
     for (size_t at = 0; at < buffer->bytes; at++) {

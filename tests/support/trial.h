@@ -11,7 +11,8 @@
 
 #include "reference.h"
 
-#define COLLECTIVES (STRATA_REDUCE_SCATTERV + 1)
+/* The later ones have tests/jobs/neighbors.c. */
+#define TRIAL_COLLECTIVES (STRATA_REDUCE_SCATTERV + 1)
 
 enum { SHAPE_TEXT_BYTES = 200 };
 
@@ -27,6 +28,7 @@ struct shape {
     int root;
     bool root_unknown;
     enum placing placing;
+    bool typed; /* each rank may give each buffer a datatype of its own */
 };
 
 bool collective_reduces(strata_collective collective);
@@ -50,7 +52,7 @@ void trial_refill(struct trial *trial);
 
 const strata_call *trial_call(const struct trial *trial);
 
-/* By the collective's own function, such as strata_allreduce. */
+/* By the collective's own function, such as strata_allreduce, if that can take the call. */
 strata_status trial_run(const struct trial *trial);
 
 /* By strata_post or strata_prepare, with a descriptor and arrays that are ruined afterwards. */
