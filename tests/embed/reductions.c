@@ -116,6 +116,8 @@ static struct number choose_user_op(struct trial *t)
     int layout = common(4);
     MPI_Datatype pair;
     MPI_Op_create(commutative ? add : compose, commutative, &t->op);
+    if (getenv("BLOCKING_USER_OPS")) /* where the host would get the others, and crash on some */
+        t->variant -= t->variant % 3;
     gap = layout == 3;
     if (layout) {
         MPI_Type_vector(2, 1, 1 + gap, MPI_INT, &pair);

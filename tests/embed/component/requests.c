@@ -283,17 +283,29 @@ static int post_too_much(int *in, int *out, MPI_Comm comm)
     return error ? error : MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static int prepare_too_much(int *in, int *out, MPI_Comm comm)
+/* Rank 0 makes no request, and the others learn that when they start theirs. */
+static void prepare_too_much(void)
 {
+    MPI_Comm comm;
     MPI_Request request;
-    return MPIX_Allgather_init(in, rank ? 2 : 3, MPI_INT, out, 2, MPI_INT, comm, MPI_INFO_NULL,
-                               &request);
+    int in[3] = {0}, *out = zeroed(2 * (size_t)ranks, sizeof *out);
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    int error = MPIX_Allgather_init(in, rank ? 2 : 3, MPI_INT, out, 2, MPI_INT, comm, MPI_INFO_NULL,
+                                    &request);
+    EXPECT(!error == (rank != 0));
+    EXPECT(error || MPI_Start(&request) || MPI_Wait(&request, MPI_STATUS_IGNORE));
+    MPIX_Barrier_init(comm, MPI_INFO_NULL, &request);
+    EXPECT(!MPI_Start(&request) && !MPI_Wait(&request, MPI_STATUS_IGNORE));
+    MPI_Request_free(&request);
+    MPI_Comm_free(&comm);
+    free(out);
 }
 
 static void requests_refused_alone(void)
 {
     refused_alone(post_too_much);
-    refused_alone(prepare_too_much);
+    prepare_too_much();
 }
 
 /* These choose the calling form of the scenarios that follow them. */

@@ -95,8 +95,10 @@ static void by_get_status(struct mix *mix)
     while (!done)
         MPI_Request_get_status_any(1, mix->requests, &index, &done, MPI_STATUS_IGNORE);
     EXPECT(index == SUM);
-    while (count < 4)
+    while (count < 4) {
+        MPI_Iprobe(0, 0, MPI_COMM_SELF, &done, MPI_STATUS_IGNORE); /* MPICH rests once it has one */
         MPI_Request_get_status_some(MIXED, mix->requests, &count, indices, mix->statuses);
+    }
     MPI_Request_get_status_all(MIXED, mix->requests, &done, mix->statuses);
     EXPECT(count == 4 && done && mix->requests[SUM] != MPI_REQUEST_NULL);
 #endif
