@@ -57,7 +57,7 @@ static void bad_arguments(void)
     MPI_Comm comm = counting_communicator();
     int in[64] = {0}, out[64];
     FAILS_AS_IN_HOST(Bcast, in, 1, MPI_INT, ranks, comm);
-    FAILS_AS_IN_HOST(Bcast, in, 1, MPI_INT, -3, comm);
+    FAILS_AS_IN_HOST(Bcast, in, 1, MPI_INT, -9, comm);
     FAILS_AS_IN_HOST(Bcast, in, -1, MPI_INT, 0, comm);
     FAILS_AS_IN_HOST(Bcast, in, 1, MPI_DATATYPE_NULL, 0, comm);
     FAILS_AS_IN_HOST(Reduce, in, out, 1, MPI_INT, MPI_SUM, -2, comm);

@@ -2,9 +2,9 @@
 #include "coll/coll.h"
 
 #include "ompi/datatype/ompi_datatype.h"
+#include "shared/quick.h"
 #include "shared/run.h"
 #include "shared/signatures.h"
-#include "shared/types.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -26,39 +26,11 @@ static inline bool moves_nothing(const struct embed_args *args)
     return side->count == 0 || side->type->super.size == 0;
 }
 
-static inline bool is_often_tiny(strata_collective collective)
+QUICK bool ran_quickly(const struct embed_comm *comm, const struct embed_args *args)
 {
-    return collective == STRATA_BARRIER || collective == STRATA_BROADCAST ||
-           collective == STRATA_REDUCE || collective == STRATA_ALLREDUCE;
-}
-
-/* The calls that are often tiny skip embed_run when their type is predefined. Both ways make
- * the same Strata call, and one that fails here may be made again, so ranks need not agree. */
-static inline __attribute__((always_inline)) bool ran_directly(const coll_module *module,
-                                                               const struct embed_args *args)
-{
-    strata_team *team = module->comm->team;
-    if (!is_often_tiny(args->collective) || !team || !embed_direct(args->collective) ||
-        embed_job.min_bytes)
-        return false;
-    if (args->collective == STRATA_BARRIER)
-        return strata_barrier(team) == STRATA_OK;
-
-    const struct embed_type *type = embed_type_find(args->recv.type);
-    size_t count = (size_t)args->recv.count;
-    void *out = (void *)args->recv.base;
-    if (args->collective == STRATA_BROADCAST) {
-        size_t bytes = count * type->plain_bytes;
-        return bytes && strata_broadcast(team, out, bytes, STRATA_BYTE, args->root) == STRATA_OK;
-    }
-    const struct embed_op *op = embed_op_find(args->op);
-    const void *in = args->send.base == MPI_IN_PLACE ? STRATA_IN_PLACE : args->send.base;
-    strata_type as = type->reduces_as;
-    if (!as || !embed_op_takes(op, type))
-        return false;
-    return (args->collective == STRATA_REDUCE
-                ? strata_reduce(team, in, out, count, as, op->op, args->root)
-                : strata_allreduce(team, in, out, count, as, op->op)) == STRATA_OK;
+    strata_call call;
+    return !embed_job.min_bytes && embed_quick_call(&call, comm, args) &&
+           strata_run(comm->team, &call) == STRATA_OK;
 }
 
 /* The shared code calls MPI, which refuses inside MPI_Init and late in MPI_Finalize. */
@@ -81,7 +53,7 @@ static inline __attribute__((always_inline)) int run(coll_module *module,
 {
     if (!mpi_is_open())
         return EMBED_FALL_BACK;
-    if ((!module->comm->refused && moves_nothing(args)) || ran_directly(module, args))
+    if ((!module->comm->refused && moves_nothing(args)) || ran_quickly(module->comm, args))
         return MPI_SUCCESS;
     identify(module);
     return embed_run(module->comm, args);

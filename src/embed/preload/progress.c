@@ -41,10 +41,21 @@ void progress_host_if_due(void)
 
 static enum { BY_NOTHING, BY_OPAL, BY_ASYNC, BY_THREAD } mover;
 
+atomic_int progress_program;
+bool progress_needs_notice;
+
+static void note_poll(void)
+{
+    if (atomic_load_explicit(&progress_program, memory_order_relaxed) == PROGRAM_ELSEWHERE)
+        atomic_store_explicit(&progress_program, PROGRAM_POLLED, memory_order_relaxed);
+}
+
 static int advance(void)
 {
-    if (embed_requests_running())
+    if (embed_requests_running()) {
+        note_poll();
         strata_progress(embed_job.world);
+    }
     return 0;
 }
 
@@ -68,10 +79,11 @@ static int async_poll(void *task)
     return async_pending ? ASYNC_PENDING : ASYNC_DONE;
 }
 
-/* ---- Or by a thread, where the host has no hook ------------------------------------------- */
+/* ---- And by a thread: where the host has no hook, and while the program computes ---------- */
 
-enum { TICK_NANOSECONDS = 1000000, BUSY_NANOSECONDS = 20000, IDLE_TICKS = 100 };
-static const double idle_pass = 5e-6; /* a longer pass has moved data, and more may follow */
+/* Once data has moved, the thread stays eager for long enough that its peers' threads wake too. */
+enum { TICK_NANOSECONDS = 1000000, NAP_NANOSECONDS = 20000, IDLE_TICKS = 100 };
+static const double yield_for = 50e-6, nap_for = 2e-3;
 
 static struct {
     pthread_t id;
@@ -79,7 +91,8 @@ static struct {
     pthread_cond_t wake;
     bool started, stopping;
     atomic_bool ticking; /* otherwise it must be woken */
-    atomic_bool polled;  /* by the program, since the last tick */
+    atomic_bool wanted;  /* a request has started since its last tick */
+    atomic_int excluded;
 } thread = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
 static pthread_mutex_t takeover = PTHREAD_MUTEX_INITIALIZER;
@@ -90,8 +103,7 @@ static bool await_requests(bool idle)
     pthread_mutex_lock(&thread.lock);
     if (idle) {
         thread.ticking = false;
-        atomic_thread_fence(memory_order_seq_cst);
-        while (!thread.stopping && !embed_requests_running())
+        while (!thread.stopping && !thread.wanted)
             pthread_cond_wait(&thread.wake, &thread.lock);
         thread.ticking = true;
     }
@@ -100,20 +112,41 @@ static bool await_requests(bool idle)
     return !stopping;
 }
 
-/* It takes over when the program has not polled for a tick. */
+/* Returns whether anything moved. */
+static bool move_once(void)
+{
+    pthread_mutex_lock(&takeover);
+    uint64_t before = strata_progress_count(embed_job.world);
+    if (!thread.excluded)
+        strata_progress(embed_job.world);
+    pthread_mutex_unlock(&takeover);
+    return strata_progress_count(embed_job.world) != before;
+}
+
+static void take_over(void)
+{
+    double moved = -nap_for;
+    while (progress_program == PROGRAM_ELSEWHERE && embed_requests_running()) {
+        if (move_once())
+            moved = job_seconds();
+        else if (job_seconds() - moved < yield_for)
+            sched_yield();
+        else if (job_seconds() - moved < nap_for)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        else
+            break;
+    }
+}
+
 static void *move_requests(void *unused)
 {
-    long nap = TICK_NANOSECONDS;
     for (int idle = 0; await_requests(idle > IDLE_TICKS);) {
-        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
-        bool polled = atomic_exchange(&thread.polled, false);
-        idle = polled || embed_requests_running() ? 0 : idle + 1;
-        double before = job_seconds();
-        if (!polled && pthread_mutex_trylock(&takeover) == 0) {
-            advance();
-            pthread_mutex_unlock(&takeover);
-        }
-        nap = job_seconds() - before > idle_pass ? BUSY_NANOSECONDS : TICK_NANOSECONDS;
+        bool wanted = atomic_exchange(&thread.wanted, false);
+        idle = wanted || (idle == 0 && embed_requests_running()) ? 0 : idle + 1;
+        atomic_compare_exchange_strong(&progress_program, &(int){PROGRAM_POLLED},
+                                       PROGRAM_ELSEWHERE);
+        nanosleep(&(struct timespec){.tv_nsec = TICK_NANOSECONDS}, NULL);
+        take_over();
     }
     return unused;
 }
@@ -159,6 +192,7 @@ bool progress_open(void)
     else
         mover =
             async_start && sizeof(MPI_Comm) == sizeof(int) && !job.threads ? BY_ASYNC : BY_THREAD;
+    progress_needs_notice = mover != BY_OPAL;
     return mover == BY_THREAD && !job.threads;
 }
 
@@ -172,33 +206,36 @@ void progress_close(void)
     mover = BY_NOTHING;
 }
 
-void progress_expect(void)
+void progress_expect(bool large)
 {
     if (mover == BY_ASYNC && !async_pending)
         async_pending = async_start(async_poll, NULL, ASYNC_DEFAULT_STREAM) == MPI_SUCCESS;
-    if (mover != BY_THREAD)
+    if ((mover != BY_THREAD && !large) || thread.wanted)
         return;
-    atomic_store_explicit(&thread.polled, true, memory_order_relaxed);
-    atomic_thread_fence(memory_order_seq_cst);
+    thread.wanted = true;
     if (!thread.ticking)
         wake_thread(false);
 }
 
 void progress_poll(void)
 {
-    if (mover == BY_THREAD)
-        atomic_store_explicit(&thread.polled, true, memory_order_relaxed);
+    note_poll();
     embed_requests_progress();
 }
 
 bool progress_needs_polling(void) { return mover == BY_THREAD && embed_requests_running(); }
 
-bool progress_exclude_thread(void)
+bool progress_exclude_thread(MPI_Op op)
 {
-    return progress_needs_polling() && !job.threads && pthread_mutex_lock(&takeover) == 0;
+    if (!op || job.threads || embed_op_find(op)->handle)
+        return false;
+    pthread_mutex_lock(&takeover);
+    thread.excluded++;
+    pthread_mutex_unlock(&takeover);
+    return true;
 }
 
-void progress_admit_thread(void) { pthread_mutex_unlock(&takeover); }
+void progress_admit_thread(void) { thread.excluded--; }
 
 void progress_pause(unsigned *polls)
 {

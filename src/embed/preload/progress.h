@@ -3,9 +3,11 @@
 #ifndef PRELOAD_PROGRESS_H
 #define PRELOAD_PROGRESS_H
 
+#include <mpi.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
-/* Chooses how requests move. True if that is a thread which must keep out of MPI. */
+/* Chooses how requests move. True if they rely on a thread which must keep out of MPI. */
 bool progress_open(void);
 void progress_close(void);
 
@@ -27,8 +29,19 @@ static inline void progress_host_now_and_then(void)
 
 /* ---- Strata's requests ---- */
 
-/* Follows the start of a request that is not yet complete. */
-void progress_expect(void);
+/* Follows the start of a request. For one that is not large, only some hosts need it. */
+extern bool progress_needs_notice __attribute__((visibility("hidden")));
+void progress_expect(bool large);
+
+/* The thread leaves requests to a program that waits for one or has lately polled. */
+enum { PROGRAM_ELSEWHERE, PROGRAM_POLLED, PROGRAM_WAITING };
+extern atomic_int progress_program __attribute__((visibility("hidden")));
+
+static inline void progress_set_waiting(bool waiting)
+{
+    atomic_store_explicit(&progress_program, waiting ? PROGRAM_WAITING : PROGRAM_ELSEWHERE,
+                          memory_order_relaxed);
+}
 
 /* Advances and completes requests, on a thread of the program's. */
 void progress_poll(void);
@@ -36,9 +49,9 @@ void progress_poll(void);
 /* Whether requests are running that the host's own waits would not move. */
 bool progress_needs_polling(void);
 
-/* A blocking call may queue behind requests, and its op may be the user's, which the thread must
- * not run. If the first gives true, the second follows the call. */
-bool progress_exclude_thread(void);
+/* The thread must not run a user's op. This precedes a call that it might advance, with its op or
+ * 0. If it gives true, the second follows the call's end. */
+bool progress_exclude_thread(MPI_Op op);
 void progress_admit_thread(void);
 
 /* For a loop that polls, with *polls at 0 to begin with. */

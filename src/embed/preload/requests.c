@@ -8,6 +8,9 @@
 
 #include <stdlib.h>
 
+/* From here on a request is worth moving while the program computes. */
+enum { LARGE_BYTES = 128 << 10 };
+
 atomic_int requests_held;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -112,6 +115,8 @@ static void release(struct request *request)
     }
     embed_request_free(&request->core);
     embed_comm_release(request->record);
+    if (request->excludes_thread)
+        progress_admit_thread();
     request->record = NULL;
     request->active = false;
     give_back(request);
@@ -129,25 +134,64 @@ static void release_abandoned(void)
     }
 }
 
+static inline void hand_out(struct request *request, struct embed_comm *record, MPI_Comm comm,
+                            MPI_Request *handle)
+{
+    embed_comm_hold(request->record = record);
+    request->comm = comm;
+    *handle = request->token;
+    if (!request->persistent)
+        request_start(request);
+}
+
 int requests_make(struct embed_comm *record, const struct embed_args *args, enum embed_mode mode,
                   MPI_Request *handle)
 {
     if (atomic_load_explicit(&abandoned, memory_order_relaxed))
         release_abandoned();
+    bool excluded = progress_exclude_thread(args->op);
     struct request *request = take(mode == EMBED_PERSISTENT);
     int error = request ? embed_request_init(&request->core, record, args, mode, complete)
                         : embed_no_memory("a request");
     if (error || !request) {
+        if (excluded)
+            progress_admit_thread();
         give_back(request);
         return error;
     }
-    embed_comm_hold(record);
-    request->record = record;
-    request->comm = args->comm;
-    if (!request->persistent)
-        request_start(request);
-    *handle = request->token;
+    request->excludes_thread = excluded;
+    request->large = request->core.call.bytes >= LARGE_BYTES;
+    hand_out(request, record, args->comm, handle);
     return MPI_SUCCESS;
+}
+
+/* In bytes. For a reduction it is a guess. */
+static size_t longest_block(const strata_call *call, int ranks)
+{
+    size_t longest = call->count * (call->op ? sizeof(double) : 1);
+    if (call->neighbors)
+        ranks = call->neighbors->source_count;
+    for (int i = 0; call->out_counts && i < ranks; i++)
+        longest = call->out_counts[i] > longest ? call->out_counts[i] : longest;
+    for (int i = 0; call->collective == STRATA_SCATTERV && call->in_counts && i < ranks; i++)
+        longest = call->in_counts[i] > longest ? call->in_counts[i] : longest;
+    return longest;
+}
+
+bool requests_post(struct embed_comm *record, MPI_Comm comm, const strata_call *call,
+                   MPI_Request *handle)
+{
+    if (atomic_load_explicit(&abandoned, memory_order_relaxed))
+        return false;
+    struct request *request = take(false);
+    if (!request || !embed_request_post(&request->core, record, call, complete)) {
+        give_back(request);
+        return false;
+    }
+    request->excludes_thread = false;
+    request->large = longest_block(call, record->ranks) >= LARGE_BYTES;
+    hand_out(request, record, comm, handle);
+    return true;
 }
 
 void request_start(struct request *request)
@@ -155,14 +199,16 @@ void request_start(struct request *request)
     request->active = true;
     atomic_store_explicit(&request->ended, false, memory_order_relaxed);
     embed_request_start(&request->core);
-    if (!request_has_ended(request))
-        progress_expect();
+    if (progress_needs_notice || request->large)
+        progress_expect(request->large);
 }
 
 void request_wait(struct request *request)
 {
+    progress_set_waiting(true);
     if (!request_has_ended(request))
         embed_request_wait(&request->core);
+    progress_set_waiting(false);
     /* Another thread may still be completing it. */
     for (unsigned polls = 0; !request_has_ended(request); progress_pause(&polls))
         progress_poll();

@@ -14,6 +14,8 @@ struct request {
     MPI_Comm comm;
     struct embed_comm *record; /* held, to tell whether `comm` has been freed */
     bool persistent;
+    bool excludes_thread;
+    bool large;
     bool active;       /* started, and not yet returned by a wait or a test */
     atomic_bool ended; /* its latest start has completed */
     struct request *next;
@@ -22,6 +24,10 @@ struct request {
 /* Makes a request, and starts a nonblocking one. Returns what embed_request_init does. */
 int requests_make(struct embed_comm *record, const struct embed_args *args, enum embed_mode mode,
                   MPI_Request *handle);
+
+/* For a nonblocking call from shared/quick.h. On false it has done nothing. */
+bool requests_post(struct embed_comm *record, MPI_Comm comm, const strata_call *call,
+                   MPI_Request *handle);
 
 /* Whether the program holds any token. */
 extern atomic_int requests_held __attribute__((visibility("hidden")));

@@ -68,7 +68,8 @@ static void start(void)
     pmpi.packing = job.own;
     pmpi.Query_thread(&level);
     host.threads = job.threads = level == MPI_THREAD_MULTIPLE;
-    host.own_thread = progress_open();
+    host.own_thread = true;
+    host.needs_thread = progress_open();
     host.strata.allgather = host_allgather;
     host.strata.progress = progress_host;
     embed_start(&host);

@@ -358,7 +358,7 @@ static __attribute__((cold)) void check_for_device(struct builder *b)
 int embed_call_init(struct embed_call *call, struct embed_comm *comm, const struct embed_args *args,
                     enum embed_mode mode)
 {
-    const struct embed_form *form = &embed_forms[args->collective];
+    const struct embed_form *form = embed_form_of(args->collective);
     struct builder b = {call, comm, args, form, .shared_bytes = SIZE_MAX};
     *call = (struct embed_call){.call = STRATA_CALL(args->collective, .type = STRATA_BYTE)};
     if (form->root_sends || form->root_receives || args->collective == STRATA_BROADCAST) {

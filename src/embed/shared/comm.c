@@ -15,11 +15,6 @@ struct embed_comm *embed_comm_create(uint64_t id)
     return comm;
 }
 
-void embed_comm_hold(struct embed_comm *comm)
-{
-    atomic_fetch_add_explicit(&comm->references, 1, memory_order_relaxed);
-}
-
 static void free_team(struct embed_comm *comm)
 {
     if (embed_job.world && comm->team != embed_job.world)
@@ -27,10 +22,8 @@ static void free_team(struct embed_comm *comm)
     comm->team = NULL;
 }
 
-void embed_comm_release(struct embed_comm *comm)
+void embed_comm_destroy(struct embed_comm *comm)
 {
-    if (!comm || atomic_fetch_sub_explicit(&comm->references, 1, memory_order_acq_rel) > 1)
-        return;
     free_team(comm);
     free(comm->neighbors);
     free(comm->vectors);

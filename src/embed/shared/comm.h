@@ -35,10 +35,27 @@ struct embed_comm {
  * and the host serves the nonblocking calls before that. */
 struct embed_comm *embed_comm_create(uint64_t id);
 
+void embed_comm_destroy(struct embed_comm *comm);
+
+/* Returns the new count. */
+static inline int embed_comm_refer(struct embed_comm *comm, int change)
+{
+    if (embed_job.threads)
+        return atomic_fetch_add_explicit(&comm->references, change, memory_order_acq_rel) + change;
+    int count = atomic_load_explicit(&comm->references, memory_order_relaxed) + change;
+    atomic_store_explicit(&comm->references, count, memory_order_relaxed);
+    return count;
+}
+
+static inline void embed_comm_hold(struct embed_comm *comm) { embed_comm_refer(comm, 1); }
+
 /* The last release frees the team, so do not make it from a progress callback. Requests hold their
  * communicator. It is safe after embed_stop, and NULL is ignored. */
-void embed_comm_hold(struct embed_comm *comm);
-void embed_comm_release(struct embed_comm *comm);
+static inline void embed_comm_release(struct embed_comm *comm)
+{
+    if (comm && embed_comm_refer(comm, -1) == 0)
+        embed_comm_destroy(comm);
+}
 
 /* The id of what a constructor that is collective over `parent` makes. Every member calls it once
  * when the constructor is called, even one that gets no communicator. A parent that is NULL or has

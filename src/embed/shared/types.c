@@ -6,8 +6,8 @@
 #include <limits.h>
 #include <string.h>
 
-struct embed_type embed_types[EMBED_SLOTS];
-struct embed_op embed_ops[EMBED_SLOTS];
+struct embed_type embed_types[EMBED_ENTRIES];
+struct embed_op embed_ops[EMBED_ENTRIES];
 
 strata_type embed_type_of_kind(enum embed_kind kind, size_t bytes)
 {

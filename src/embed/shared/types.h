@@ -45,9 +45,10 @@ struct embed_op {
     unsigned kinds; /* a bit for each kind that it takes */
 };
 
-enum { EMBED_SLOTS = 256 };
-extern struct embed_type embed_types[EMBED_SLOTS] __attribute__((visibility("hidden")));
-extern struct embed_op embed_ops[EMBED_SLOTS] __attribute__((visibility("hidden")));
+/* A search runs on from its slot, so a table has room at its end for all entries and a gap. */
+enum { EMBED_SLOTS = 256, EMBED_ENTRIES = EMBED_SLOTS + 96 };
+extern struct embed_type embed_types[EMBED_ENTRIES] __attribute__((visibility("hidden")));
+extern struct embed_op embed_ops[EMBED_ENTRIES] __attribute__((visibility("hidden")));
 
 /* Handles are integers in one ABI and addresses in the other. Neither uses 0. */
 static inline unsigned embed_slot(uintptr_t handle)
@@ -58,18 +59,18 @@ static inline unsigned embed_slot(uintptr_t handle)
 /* The entry of a predefined type. Any other gets an empty one, which is all zeros. */
 static inline struct embed_type *embed_type_find(MPI_Datatype handle)
 {
-    unsigned slot = embed_slot((uintptr_t)handle);
-    while (embed_types[slot].handle != handle && embed_types[slot].handle)
-        slot = (slot + 1) % EMBED_SLOTS;
-    return &embed_types[slot];
+    struct embed_type *type = &embed_types[embed_slot((uintptr_t)handle)];
+    while (__builtin_expect(type->handle != handle, 0) && type->handle)
+        type++;
+    return type;
 }
 
 static inline struct embed_op *embed_op_find(MPI_Op handle)
 {
-    unsigned slot = embed_slot((uintptr_t)handle);
-    while (embed_ops[slot].handle != handle && embed_ops[slot].handle)
-        slot = (slot + 1) % EMBED_SLOTS;
-    return &embed_ops[slot];
+    struct embed_op *op = &embed_ops[embed_slot((uintptr_t)handle)];
+    while (__builtin_expect(op->handle != handle, 0) && op->handle)
+        op++;
+    return op;
 }
 
 static inline bool embed_op_takes(const struct embed_op *op, const struct embed_type *type)

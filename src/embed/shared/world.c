@@ -58,7 +58,7 @@ static enum embed_reason agree(void)
         [LEAST_SERVED] = -(double)embed_job.served,
         [FORMAT] = setting_is("STATS", "json") ? EMBED_JSON : setting_is("STATS", "table"),
         [VERIFY] = setting_is("VERIFY", "on"),
-        [PROGRESS_THREAD] = host.own_thread || setting_is("PROGRESS_THREAD", "on"),
+        [PROGRESS_THREAD] = host.needs_thread || setting_is("PROGRESS_THREAD", "on"),
     };
     /* If the host fails here, it fails again in strata_init_hosted, which says so. */
     host.allreduce(facts, FACTS, MPI_MAX, host.strata.context);
@@ -93,7 +93,7 @@ static strata_status open_world(void)
     strata_host wrapped = host.strata;
     strata_options options = STRATA_OPTIONS_INIT;
     wrapped.progress = wrapped.progress ? host_progress : NULL;
-    options.threads = embed_job.threads;
+    options.threads = host.threads || host.own_thread;
     if (pmpi_host_yields() && setting_is("WAIT", "auto"))
         options.settings = yielding;
     return strata_init_hosted(&wrapped, &options, &embed_job.world);
@@ -116,7 +116,7 @@ static void begin_serving(void)
 void embed_start(const struct embed_host *given)
 {
     host = *given;
-    embed_job.threads = host.threads || host.own_thread;
+    embed_job.threads = host.threads;
     embed_types_load();
     enum embed_reason refusal = agree();
     embed_stats_on = format || (host.strata.rank == 0 && setting_is("STATS", "on"));

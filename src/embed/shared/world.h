@@ -9,8 +9,9 @@ struct embed_host {
     strata_host strata;
     /* Called only in embed_start and embed_stop, with strata.context. */
     embed_allreduce_fn *allreduce;
-    bool threads;    /* the program's threads may call at once */
-    bool own_thread; /* a thread of the host's calls strata_progress; alike on all ranks */
+    bool threads;      /* the program's threads may call at once */
+    bool own_thread;   /* a thread of the host's may call strata_progress */
+    bool needs_thread; /* and requests rely on it, though it must keep out of MPI */
 };
 
 /* Collective over the job, after pmpi_load. It starts Strata on all ranks, or on none after one

@@ -96,7 +96,7 @@ static void by_get_status(struct mix *mix)
         MPI_Request_get_status_any(1, mix->requests, &index, &done, MPI_STATUS_IGNORE);
     EXPECT(index == SUM);
     while (count < 4) {
-        MPI_Iprobe(0, 0, MPI_COMM_SELF, &done, MPI_STATUS_IGNORE); /* MPICH rests once it has one */
+        MPI_Iprobe(0, 0, WORLD, &done, MPI_STATUS_IGNORE); /* MPICH rests once it has one */
         MPI_Request_get_status_some(MIXED, mix->requests, &count, indices, mix->statuses);
     }
     MPI_Request_get_status_all(MIXED, mix->requests, &done, mix->statuses);
@@ -227,6 +227,21 @@ static void moves_while_blocked(void)
         wait_for(&sum);
         EXPECT(data[COUNT - 1] == triangle(ranks));
     }
+    free(data);
+}
+
+/* Rank 0 stays out of MPI until its peer has the sum. */
+static void moves_while_computing(void)
+{
+    enum { COUNT = 6000000 };
+    int *data = zeroed(COUNT, sizeof *data);
+    MPI_Request sum;
+    data[COUNT - 1] = rank + 1;
+    MPI_Iallreduce(MPI_IN_PLACE, data, COUNT, MPI_INT, MPI_SUM, WORLD, &sum);
+    while (rank == 0 && unlink("summed") != 0)
+        usleep(1000);
+    wait_for(&sum);
+    EXPECT(data[COUNT - 1] == triangle(ranks) && (rank != 1 || !fclose(fopen("summed", "w"))));
     free(data);
 }
 
@@ -461,6 +476,7 @@ const struct scenario request_scenarios[] = {
     {"requests/inactive", inactive_request},
     {"requests/start-order", start_order},
     {"requests/blocked", moves_while_blocked},
+    {"requests/while-computing", moves_while_computing},
     {"requests/polling", polling_moves_messages},
     {"requests/freed-communicator", freed_communicator},
     {"requests/freed-type-and-op", freed_type_and_op},
