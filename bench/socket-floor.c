@@ -9,7 +9,7 @@
  * sides, so both meet the same noise, and each figure is the median of its batches. */
 #include "base/util.h"
 #include "boot/launcher.h"
-#include "ofi/interface.h"
+#include "ofi/ofi.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
