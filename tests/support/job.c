@@ -155,18 +155,16 @@ static int ranks_of_layout(const char *layout)
 }
 
 /* Loading libfabric and its providers takes 0.3 s, which the ranks of every later job then save.
- * It reads most of its FI_ variables now, so a test that needs one must set it before any job. */
+ * It reads most of its FI_ variables now, so a test that needs one must set it before any job. It
+ * also opens RDMA devices, which a child could not use. */
 static void load_libfabric_once(void)
 {
     static void *library;
     struct sigaction handlers[SIGSYS + 1];
-    if (library)
+    if (library || access("/dev/infiniband", F_OK) == 0)
         return;
     for (int number = 1; number <= SIGSYS; number++)
         sigaction(number, NULL, &handlers[number]);
-    /* As Strata would, if it were the one to load the library. */
-    setenv("FI_NET_MAX_SAVED", "0", 0);
-    setenv("FI_TCP_MAX_SAVED", "0", 0);
     library = dlopen("libfabric.so.1", RTLD_NOW);
     __typeof__(fi_getinfo) *getinfo = NULL;
     __typeof__(fi_freeinfo) *freeinfo = NULL;
