@@ -77,7 +77,7 @@ void net_read_arguments(int argc, char **argv)
         exit(*net_provider && *net_provider != ':' ? 77 : 1);
     net_is_tcp = found.tcp;
     net_is_eager = found.eager;
-    net_seconds = found.rdma ? 200 : 20; /* the cards are emulated */
+    net_seconds = found.rdma ? 60 : 20; /* the cards are emulated */
 }
 
 struct ofi_endpoint *net_open(const struct rank *self, bool threads)

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BIG = OFI_MAX_MESSAGE_BYTES, FLOOD = 12 /* so many BIG messages overfill any socket */ };
 
@@ -128,6 +129,38 @@ TEST(stuck_send_on_an_accepted_socket) { RUN_STUCK(.sends = true); }
 TEST(stuck_receive) { RUN_STUCK(.sends = false); }
 TEST(stuck_send_to_the_dead) { RUN_STUCK(.sends = true, .dies = true); }
 TEST(stuck_receive_from_the_dead) { RUN_STUCK(.dials = true, .dies = true); }
+
+/* Rank 1 dies with messages at every stage of their way, and rank 0 hears of them all, and of the
+ * death, in one poll. */
+static void die_while_unheard(struct rank *self)
+{
+    enum { COUNT = 200 };
+    size_t bytes = *(size_t *)self->context;
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    struct message *messages[COUNT];
+    size_t count = min_size(COUNT, 2 * BIG / bytes);
+    make_contact(self, endpoint, false);
+    for (size_t i = 0; i < count && self->rank < 2; i++)
+        messages[i] = (self->rank ? net_send : net_receive)(endpoint, !self->rank, 1000 + i, bytes);
+    if (self->rank == 1) {
+        net_poll_for(endpoint, 0.05);
+        raise(SIGKILL);
+    }
+    rank_barrier(self);
+    usleep(100000);
+    net_poll_for(endpoint, 0.1);
+    for (size_t i = 0; i < count && self->rank == 0; i++)
+        cancel(endpoint, messages[i]);
+    net_exchange(endpoint, 2 - self->rank, AFTERWARDS);
+    close_together(self, endpoint, 2);
+}
+
+TEST(a_sender_can_die_before_it_is_heard)
+{
+    static size_t sizes[] = {BIG, OFI_EAGER_BYTES, 100000};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        RUN_NET(die_while_unheard, .ranks = 3, .context = &sizes[i], .dying = 1 << 1);
+}
 
 /* ---- TCP alone ---- */
 
@@ -303,6 +336,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(stuck_receive),
         cmocka_unit_test(stuck_send_to_the_dead),
         cmocka_unit_test(stuck_receive_from_the_dead),
+        cmocka_unit_test(a_sender_can_die_before_it_is_heard),
         cmocka_unit_test(death_in_an_unexpected_message),
         cmocka_unit_test(a_message_cut_in_two_costs_the_connection),
         cmocka_unit_test(a_loss_probe_tells_of_a_broken_connection),

@@ -16,7 +16,7 @@ enum { BIG = OFI_MAX_MESSAGE_BYTES };
 static void all_sizes(struct rank *self)
 {
     static const size_t sizes[] = {
-        0, 1, 160, 161, 4096, 4097, 16384, 16385, 65536, CHUNK_BYTES + 1, BIG};
+        0, 1, 160, 161, 4096, 4097, 8192, 8193, 16384, 16385, 65536, CHUNK_BYTES + 1, BIG};
     struct ofi_endpoint *endpoint = net_open(self, false);
     int next = (self->rank + 1) % self->ranks;
     int previous = (self->rank + self->ranks - 1) % self->ranks;

@@ -4,15 +4,16 @@
  * receiver matches them to receives in its own hash tables, so a pending receive or an unexpected
  * message costs the provider nothing.
  *
- * A short message is one packet. A longer one goes in chunks, each of which is a tagged message
- * that follows a packet that announces it. The receiver fetches every announced chunk into a
- * buffer, whether or not its receive has been posted, so that no message holds up another. The
- * provider thus sees only the endpoint's own buffers, which are registered once and stay mapped. No
- * registration can go stale, and a transfer is cancelled by leaving its buffers behind.
+ * A short message goes in packets. A longer one goes in chunks: the sender copies each to a buffer
+ * and announces it, and the receiver fetches it by an RMA read and releases it. It does so whether
+ * or not its receive has been posted, so that no message holds up another. The provider thus sees
+ * only the endpoint's own buffers, which are registered once and stay mapped. No registration can
+ * go stale, and a transfer is cancelled by leaving its buffers behind. The provider's own protocols
+ * for long messages go unused, as those of `ofi_rxm` crash when a peer dies half-way.
  *
- * TCP needs no registration, and a second packet would cost it dearly. There a chunk describes
- * itself in its tag and remote CQ data, and goes direct: from and to the caller's memory. The hooks
- * fetch the chunks that no direct receive takes. */
+ * TCP needs no registration, and a second packet would cost it dearly. There a chunk is a tagged
+ * message that describes itself in its tag and remote CQ data, and goes direct: from and to the
+ * caller's memory. The hooks take in the chunks that no direct receive awaits. */
 #ifndef OFI_CORE_ENDPOINT_H
 #define OFI_CORE_ENDPOINT_H
 
@@ -24,6 +25,7 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 /* The structure that has this member, or NULL. */
@@ -39,6 +41,7 @@ static inline void *container_at(void *member, size_t offset)
 enum { ERROR_WRONG_LENGTH = -1, ERROR_CANCELLED = -2, ERROR_LOST = -3, ERROR_NEVER_SENT = -4 };
 
 enum {
+    PACKET_BYTES = 8 << 10,  /* off TCP; with the header, within every provider's eager limit */
     CHUNK_BYTES = 256 << 10, /* the most that is copied through one buffer */
     SIZE_CLASSES = 17 /* of buffers: the powers of two from 64 bytes to the longest message */
 };
@@ -57,6 +60,7 @@ struct address {
 enum packet_kind {
     PACKET_MESSAGE,
     PACKET_ANNOUNCEMENT, /* its payload is a struct chunk */
+    PACKET_RELEASE,      /* of the chunk with this tag and offset */
     PACKET_LOSS_PROBE,
     PACKET_HANDSHAKE /* for the hooks */
 };
@@ -65,12 +69,13 @@ struct header {
     uint64_t salt, tag;
     int32_t source;
     uint32_t bytes; /* of the whole message */
-    uint32_t kind;
-    uint32_t broken; /* as the sender's struct peer says */
+    uint32_t offset;
+    uint16_t kind;
+    uint16_t broken; /* as the sender's struct peer says */
 };
 
 struct chunk {
-    uint64_t wire_tag;
+    uint64_t address, key; /* for the read; on TCP the key is the tag on the wire */
     uint32_t offset, bytes;
 };
 
@@ -105,8 +110,10 @@ static inline uint64_t scramble(uint64_t tag, uint64_t salt, union label label)
 enum role {
     SENDS_PACKET,
     SENDS_CHUNK,
+    LENDS_CHUNK,
     RECEIVES_PACKET,
     FETCHES_CHUNK,
+    RELEASES_CHUNK,
     RECEIVES_DIRECT,
     RECEIVES_WILDCARD,
     HOLDS_UNEXPECTED,
@@ -119,7 +126,7 @@ struct ofi_buffer {
     enum role role;
     int rail;
     bool posted;
-    bool announced;    /* the chunk's announcement has been sent */
+    bool counted;      /* in the peer's `chunks_copied` */
     bool acknowledged; /* the send is done only once it has arrived */
     bool oversized;    /* the hooks are not sure that the kernel has room for it */
     bool withdrawn;    /* fi_cancel has been called */
@@ -149,10 +156,11 @@ struct peer {
     struct address address;
     fi_addr_t handles[MAX_RAILS];
     bool broken;                      /* the connection may have lost a message */
-    struct buffers queued;            /* sends that the provider has yet to take */
+    struct buffers queued;            /* operations that the provider has yet to take */
+    struct buffers lent;              /* chunks that are announced, and not yet released */
     TAILQ_HEAD(, ofi_transfer) uncut; /* long sends with bytes that are in no chunk yet */
     int chunks_copied;                /* and not yet completed */
-    int fetches;                      /* of its chunks, that are posted */
+    int fetches;                      /* of its chunks, that are under way */
     uint32_t chunks_cut;
     double refused_at, retry_at;
     bool backlogged;
@@ -182,7 +190,7 @@ struct ofi_endpoint {
     unsigned sends_since_poll;
     int unsure_receives;
     int unacknowledged;    /* posted sends that did not wait for their completions */
-    int fetches;           /* of chunks, that are posted */
+    int fetches;           /* of all peers' chunks */
     struct table peers;    /* by rank */
     struct table receives; /* pending, by tag */
     struct table messages; /* buffers that hold or discard one, by tag */
@@ -254,6 +262,8 @@ struct ofi_buffer *pool_get(struct ofi_endpoint *endpoint, enum role role, size_
 struct ofi_buffer *pool_get_from_heap(enum role role, size_t bytes);
 void pool_put(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
 void *pool_descriptor(const struct ofi_buffer *buffer);
+/* Fills in where a peer can read the buffer's chunk. */
+void pool_expose(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer);
 /* The first comes after the endpoints are closed, and the second after their domains are. */
 void pool_deregister(struct ofi_endpoint *endpoint);
 void pool_unmap(struct ofi_endpoint *endpoint);
@@ -283,6 +293,9 @@ bool out_of_descriptors(int wanted);
 void send_start(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send);
 void send_loss_probe(struct ofi_endpoint *endpoint, struct peer *peer, uint64_t tag);
 void send_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error);
+void send_released(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet);
+/* Fetches an announced chunk, unless memory has run out. */
+bool send_fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *announcement);
 void send_retry_backlog(struct ofi_endpoint *endpoint);
 /* Ends the send as soon as the provider holds none of the caller's memory. */
 void send_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *send, int error);
@@ -299,6 +312,11 @@ static inline struct ofi_buffer *message_at(struct ofi_table_entry *entry)
     return CONTAINER(entry, struct ofi_buffer, entry);
 }
 
+static inline struct ofi_transfer *receive_find(const struct ofi_endpoint *endpoint, uint64_t tag)
+{
+    return receive_at(table_find(&endpoint->receives, tag));
+}
+
 void receive_start(struct ofi_endpoint *endpoint, struct ofi_transfer *receive);
 /* As send_fail. */
 void receive_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *receive, int error);
@@ -309,7 +327,6 @@ void receive_loss_probe(struct ofi_endpoint *endpoint, struct ofi_buffer *packet
 void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error);
 void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer,
                               size_t bytes, int error);
-void receive_fetch_announced(struct ofi_endpoint *endpoint);
 
 /* ---- progress.c ---- */
 

@@ -42,6 +42,7 @@ static int add(struct ofi_endpoint *endpoint, int rank, struct peer **added)
         return error;
     }
     TAILQ_INIT(&peer->queued);
+    TAILQ_INIT(&peer->lent);
     TAILQ_INIT(&peer->uncut);
     table_insert(&endpoint->peers, &peer->entry, (uint64_t)rank);
     *added = peer;
@@ -61,7 +62,7 @@ struct header peer_header(const struct ofi_endpoint *endpoint, const struct peer
                            .tag = tag,
                            .source = endpoint->rank,
                            .bytes = (uint32_t)bytes,
-                           .kind = kind};
+                           .kind = (uint16_t)kind};
 }
 
 bool out_of_descriptors(int wanted)

@@ -27,11 +27,14 @@ static bool register_on(struct ofi_endpoint *endpoint, struct slab *slab, int in
 {
     const struct rail *rail = &endpoint->rails[index];
     struct fid_mr *region = NULL;
-    if (fi_mr_reg(rail->domain, slab, slab->bytes, FI_SEND | FI_RECV, 0, endpoint->next_key++, 0,
-                  &region, NULL) != 0)
+    const struct fi_domain_attr *domain = endpoint->provider.rails[index]->domain_attr;
+    uint64_t access = FI_SEND | FI_RECV | (endpoint->hooks ? 0 : FI_READ | FI_REMOTE_READ);
+    /* Where the key is ours to choose, other jobs must not guess it. */
+    uint64_t key = endpoint->next_key++ + (domain->mr_key_size < 8 ? 0 : endpoint->salt >> 1);
+    if (fi_mr_reg(rail->domain, slab, slab->bytes, access, 0, key, 0, &region, NULL) != 0)
         return false;
     slab->regions[index] = region;
-    return !(endpoint->provider.rails[index]->domain_attr->mr_mode & FI_MR_ENDPOINT) ||
+    return !(domain->mr_mode & FI_MR_ENDPOINT) ||
            (fi_mr_bind(region, &rail->ep->fid, 0) == 0 && fi_mr_enable(region) == 0);
 }
 
@@ -121,6 +124,13 @@ void *pool_descriptor(const struct ofi_buffer *buffer)
 {
     struct fid_mr *region = buffer->slab ? buffer->slab->regions[buffer->rail] : NULL;
     return region ? fi_mr_desc(region) : NULL;
+}
+
+void pool_expose(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
+    bool virtual = endpoint->provider.rails[buffer->rail]->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
+    buffer->chunk.address = (uintptr_t)buffer->payload - (virtual ? 0 : (uintptr_t)buffer->slab);
+    buffer->chunk.key = fi_mr_key(buffer->slab->regions[buffer->rail]);
 }
 
 void pool_deregister(struct ofi_endpoint *endpoint)

@@ -34,12 +34,11 @@ static bool parse(const struct ofi_endpoint *endpoint, struct ofi_buffer *packet
         header->source >= endpoint->ranks)
         return false;
     struct chunk *chunk = &packet->chunk;
-    chunk->bytes = (uint32_t)(bytes - sizeof *header);
-    if (header->kind != PACKET_ANNOUNCEMENT)
-        return chunk->bytes == header->bytes;
-    if (chunk->bytes != sizeof *chunk)
+    *chunk = (struct chunk){.offset = header->offset, .bytes = (uint32_t)(bytes - sizeof *header)};
+    if (header->kind == PACKET_ANNOUNCEMENT && chunk->bytes == sizeof *chunk)
+        memcpy(chunk, packet->payload, sizeof *chunk);
+    else if (header->kind == PACKET_ANNOUNCEMENT)
         return false;
-    memcpy(chunk, packet->payload, sizeof *chunk);
     return (uint64_t)chunk->offset + chunk->bytes <= header->bytes && chunk->bytes <= CHUNK_BYTES;
 }
 
@@ -57,7 +56,9 @@ static void take_packet(struct ofi_endpoint *endpoint, struct ofi_buffer *packet
     } else if (kind == PACKET_LOSS_PROBE) {
         TAILQ_INSERT_TAIL(&endpoint->loss_probes, packet, link);
     } else {
-        if (endpoint->hooks)
+        if (kind == PACKET_RELEASE)
+            send_released(endpoint, packet);
+        else if (endpoint->hooks)
             endpoint->hooks->handshake(endpoint, packet);
         pool_put(endpoint, packet);
     }
@@ -70,7 +71,6 @@ static void complete(struct ofi_endpoint *endpoint, const struct fi_cq_tagged_en
     endpoint->completions += !error || buffer->role != RECEIVES_WILDCARD;
     switch (buffer->role) {
     case RECEIVES_PACKET: take_packet(endpoint, buffer, entry->len); break;
-    case FETCHES_CHUNK: receive_fetched(endpoint, buffer, error); break;
     case RECEIVES_DIRECT: receive_direct_completed(endpoint, buffer, entry->len, error); break;
     case RECEIVES_WILDCARD:
         endpoint->hooks->wildcard_completed(endpoint, buffer, error ? NULL : entry);
@@ -105,6 +105,22 @@ static bool read_completions(struct ofi_endpoint *endpoint, int index)
     return count == COMPLETION_BATCH || failures;
 }
 
+/* What cannot be fetched now waits for an earlier fetch to end. If there is none, its receive
+ * fails. */
+static void fetch_announced(struct ofi_endpoint *endpoint)
+{
+    for (struct ofi_buffer *packet; (packet = TAILQ_FIRST(&endpoint->announcements));) {
+        if (!send_fetch(endpoint, packet)) {
+            struct ofi_transfer *receive = receive_find(endpoint, packet->header.tag);
+            if (endpoint->fetches || !receive)
+                return;
+            receive_fail(endpoint, receive, FI_ENOMEM);
+        }
+        TAILQ_REMOVE(&endpoint->announcements, packet, link);
+        pool_put(endpoint, packet);
+    }
+}
+
 /* A loss probe can say that its message is not coming only when the provider has no more to give.
  */
 static void judge_loss_probes(struct ofi_endpoint *endpoint)
@@ -125,7 +141,7 @@ bool progress_poll(struct ofi_endpoint *endpoint)
         while (read_completions(endpoint, rail))
             continue;
     if (UNLIKELY(!TAILQ_EMPTY(&endpoint->announcements)))
-        receive_fetch_announced(endpoint);
+        fetch_announced(endpoint);
     if (UNLIKELY(!LIST_EMPTY(&endpoint->backlog)))
         send_retry_backlog(endpoint);
     bool any = endpoint->completions != before;

@@ -1,10 +1,5 @@
-/* Receiving: matching messages to receives, and getting announced chunks from the provider. */
+/* Receiving: matching what arrives to receives. */
 #include "ofi/core/endpoint.h"
-
-static struct ofi_transfer *find_receive(const struct ofi_endpoint *endpoint, uint64_t tag)
-{
-    return receive_at(table_find(&endpoint->receives, tag));
-}
 
 static struct ofi_buffer *find_message(const struct ofi_endpoint *endpoint, uint64_t tag,
                                        enum role role)
@@ -15,23 +10,10 @@ static struct ofi_buffer *find_message(const struct ofi_endpoint *endpoint, uint
     return message_at(entry);
 }
 
-static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
-{
-    void *descriptor = pool_descriptor(buffer);
-    struct fi_msg_tagged message = {.msg_iov = &(struct iovec){buffer->data, buffer->chunk.bytes},
-                                    .desc = &descriptor,
-                                    .iov_count = 1,
-                                    .addr = endpoint->hooks ? buffer->peer->handles[buffer->rail]
-                                                            : FI_ADDR_UNSPEC,
-                                    .tag = buffer->chunk.wire_tag,
-                                    .context = buffer};
-    return (int)-fi_trecvmsg(endpoint->rails[buffer->rail].ep, &message, FI_COMPLETION);
-}
-
 /* ---- A receive ---- */
 
 /* Offers the provider the rest of the caller's memory, for the next chunk. If that fails, the hooks
- * fetch the chunk. */
+ * take the chunk in. */
 static void offer_direct(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
 {
     struct peer *peer = peer_find(endpoint, receive->peer);
@@ -44,10 +26,9 @@ static void offer_direct(struct ofi_endpoint *endpoint, struct ofi_transfer *rec
     buffer->data = receive->data + receive->moved;
     buffer->header.bytes = (uint32_t)receive->bytes;
     union label label = label_for(receive->peer, receive->tag, receive->bytes, receive->moved);
-    buffer->chunk =
-        (struct chunk){scramble(receive->tag, endpoint->salt, label), (uint32_t)receive->moved,
-                       (uint32_t)(receive->bytes - receive->moved)};
-    if (post_chunk(endpoint, buffer) == 0)
+    buffer->chunk.offset = (uint32_t)receive->moved;
+    if (fi_trecv(endpoint->rails[0].ep, buffer->data, receive->bytes - receive->moved, NULL,
+                 peer->handles[0], scramble(receive->tag, endpoint->salt, label), 0, buffer) == 0)
         transfer_attach(receive, buffer);
     else
         pool_put(endpoint, buffer);
@@ -148,7 +129,7 @@ static void hold(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
 
 void receive_data(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
 {
-    struct ofi_transfer *receive = find_receive(endpoint, buffer->header.tag);
+    struct ofi_transfer *receive = receive_find(endpoint, buffer->header.tag);
     if (receive) {
         copy_in(endpoint, receive, buffer);
         settle(endpoint, receive);
@@ -177,50 +158,16 @@ void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *
     receive_fail(endpoint, receive, withdrawn ? 0 : error);
 }
 
-static bool fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet)
-{
-    struct ofi_buffer *buffer = pool_get(endpoint, FETCHES_CHUNK, packet->chunk.bytes);
-    if (!buffer)
-        return false;
-    buffer->rail = packet->rail;
-    buffer->peer = packet->peer;
-    buffer->header = packet->header;
-    buffer->chunk = packet->chunk;
-    if (post_chunk(endpoint, buffer) != 0) {
-        pool_put(endpoint, buffer);
-        return false;
-    }
-    buffer->peer->fetches++;
-    endpoint->fetches++;
-    return true;
-}
-
-/* What cannot be fetched now waits for an earlier fetch to end. If there is none, its receive
- * fails. */
-void receive_fetch_announced(struct ofi_endpoint *endpoint)
-{
-    for (struct ofi_buffer *packet; (packet = TAILQ_FIRST(&endpoint->announcements));) {
-        if (!fetch(endpoint, packet)) {
-            struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
-            if (endpoint->fetches || !receive)
-                return;
-            receive_fail(endpoint, receive, FI_ENOMEM);
-        }
-        TAILQ_REMOVE(&endpoint->announcements, packet, link);
-        pool_put(endpoint, packet);
-    }
-}
-
 void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error)
 {
     buffer->peer->fetches--;
     endpoint->fetches--;
+    buffer->header.source = buffer->peer->rank;
     if (!error) {
         receive_data(endpoint, buffer);
         return;
     }
-    struct ofi_transfer *receive = find_receive(endpoint, buffer->header.tag);
-    buffer->peer->broken = true;
+    struct ofi_transfer *receive = receive_find(endpoint, buffer->header.tag);
     pool_put(endpoint, buffer);
     if (receive)
         receive_fail(endpoint, receive, error);
@@ -230,7 +177,7 @@ void receive_fetched(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, i
  * has begun to arrive is lost only if the connection broke. */
 void receive_loss_probe(struct ofi_endpoint *endpoint, struct ofi_buffer *packet)
 {
-    struct ofi_transfer *receive = find_receive(endpoint, packet->header.tag);
+    struct ofi_transfer *receive = receive_find(endpoint, packet->header.tag);
     bool broken = packet->header.broken || packet->peer->broken;
     if (receive && !packet->peer->fetches && (broken || !receive->matched))
         receive_fail(endpoint, receive, broken ? ERROR_LOST : ERROR_NEVER_SENT);

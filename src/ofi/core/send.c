@@ -1,11 +1,10 @@
 /* Sending. A send is put in buffers, each buffer is queued until the provider takes it, and the
- * send ends with its last buffer. */
+ * send ends with its last buffer. The fetch of a peer's chunk waits in the same queue. */
 #include "ofi/core/endpoint.h"
 
 enum {
     CHUNKS_PER_RAIL = 4, /* that are copied for one peer at a time */
-    STRIPED_BYTES = 64 << 10,
-    SEQUENCE_BITS = TAG_BITS_NEEDED / 2 /* and as many for the rank */
+    STRIPED_BYTES = 64 << 10
 };
 
 static const double longest_retry_pause = 0.02;
@@ -23,10 +22,10 @@ static void end_if_over(struct ofi_endpoint *endpoint, struct ofi_transfer *send
         transfer_end(endpoint, send, send->error);
 }
 
-static void release(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+static void uncount(struct ofi_buffer *buffer)
 {
-    buffer->peer->chunks_copied -= buffer->role == SENDS_CHUNK && !is_direct(buffer);
-    pool_put(endpoint, buffer);
+    buffer->peer->chunks_copied -= buffer->counted;
+    buffer->counted = false;
 }
 
 void send_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *send, int error)
@@ -40,9 +39,10 @@ void send_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *send, int err
         next = LIST_NEXT(buffer, sibling);
         if (!buffer->posted || !is_direct(buffer))
             transfer_detach(buffer);
+        uncount(buffer); /* a chunk that is lent may never be released */
         if (!buffer->posted) {
             TAILQ_REMOVE(&peer->queued, buffer, link);
-            release(endpoint, buffer);
+            pool_put(endpoint, buffer);
         }
     }
     end_if_over(endpoint, send);
@@ -52,7 +52,12 @@ static void finish(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int
 {
     struct ofi_transfer *send = transfer_detach(buffer);
     buffer->peer->broken |= error != 0;
-    release(endpoint, buffer);
+    if (buffer->role == FETCHES_CHUNK || buffer->role == RELEASES_CHUNK) {
+        receive_fetched(endpoint, buffer, buffer->role == FETCHES_CHUNK ? error : 0);
+        return;
+    }
+    uncount(buffer);
+    pool_put(endpoint, buffer);
     if (send && error)
         send_fail(endpoint, send, error);
     else if (send)
@@ -72,43 +77,50 @@ static uint64_t flags_for(const struct ofi_endpoint *endpoint, const struct ofi_
 static int post_packet(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
 {
     void *descriptor = pool_descriptor(buffer);
+    size_t bytes = buffer->role == SENDS_PACKET ? buffer->chunk.bytes : 0;
     buffer->header.broken = buffer->peer->broken;
-    struct fi_msg message = {
-        .msg_iov = &(struct iovec){&buffer->header, sizeof buffer->header + buffer->chunk.bytes},
-        .desc = &descriptor,
-        .iov_count = 1,
-        .addr = buffer->peer->handles[buffer->rail],
-        .context = buffer};
+    struct fi_msg message = {.msg_iov =
+                                 &(struct iovec){&buffer->header, sizeof buffer->header + bytes},
+                             .desc = &descriptor,
+                             .iov_count = 1,
+                             .addr = buffer->peer->handles[buffer->rail],
+                             .context = buffer};
     return (int)-fi_sendmsg(endpoint->rails[buffer->rail].ep, &message,
                             flags_for(endpoint, buffer));
 }
 
-static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+static int post_announcement(const struct ofi_endpoint *endpoint, const struct ofi_buffer *buffer)
 {
-    struct fid_ep *ep = endpoint->rails[buffer->rail].ep;
-    fi_addr_t handle = buffer->peer->handles[buffer->rail];
     struct {
         struct header header;
         struct chunk chunk;
-    } announcement = {buffer->header, buffer->chunk};
-    if (!endpoint->hooks && !buffer->announced) {
-        int error = (int)-fi_inject(ep, &announcement, sizeof announcement, handle);
-        if (error)
-            return error;
-        buffer->announced = true;
-    }
+    } packet = {buffer->header, buffer->chunk};
+    _Static_assert(sizeof packet == INJECT_BYTES_NEEDED, "every provider can inject it");
+    return (int)-fi_inject(endpoint->rails[buffer->rail].ep, &packet, sizeof packet,
+                           buffer->peer->handles[buffer->rail]);
+}
+
+static int post_fetch(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
+    return (int)-fi_read(endpoint->rails[buffer->rail].ep, buffer->payload, buffer->chunk.bytes,
+                         pool_descriptor(buffer), buffer->peer->handles[buffer->rail],
+                         buffer->chunk.address, buffer->chunk.key, buffer);
+}
+
+static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
     union label label =
         label_for(endpoint->rank, buffer->header.tag, buffer->header.bytes, buffer->chunk.offset);
     void *descriptor = pool_descriptor(buffer);
     struct fi_msg_tagged message = {.msg_iov = &(struct iovec){buffer->data, buffer->chunk.bytes},
                                     .desc = &descriptor,
                                     .iov_count = 1,
-                                    .addr = handle,
-                                    .tag = buffer->chunk.wire_tag,
+                                    .addr = buffer->peer->handles[0],
+                                    .tag = buffer->chunk.key,
                                     .context = buffer,
                                     .data = label.cq_data};
-    uint64_t labelled = endpoint->hooks ? FI_REMOTE_CQ_DATA : 0;
-    return (int)-fi_tsendmsg(ep, &message, flags_for(endpoint, buffer) | labelled);
+    return (int)-fi_tsendmsg(endpoint->rails[0].ep, &message,
+                             flags_for(endpoint, buffer) | FI_REMOTE_CQ_DATA);
 }
 
 static int post(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
@@ -117,8 +129,12 @@ static int post(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
     int error = hooks ? hooks->before_send(endpoint, buffer) : 0;
     if (error)
         return error;
-    error =
-        buffer->role == SENDS_CHUNK ? post_chunk(endpoint, buffer) : post_packet(endpoint, buffer);
+    switch (buffer->role) {
+    case SENDS_CHUNK: error = post_chunk(endpoint, buffer); break;
+    case LENDS_CHUNK: error = post_announcement(endpoint, buffer); break;
+    case FETCHES_CHUNK: error = post_fetch(endpoint, buffer); break;
+    default: error = post_packet(endpoint, buffer);
+    }
     if (hooks)
         hooks->after_send(buffer, error);
     return error;
@@ -129,6 +145,8 @@ static void note_posted(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer
 {
     buffer->posted = true;
     endpoint->unacknowledged += !buffer->acknowledged;
+    if (buffer->role == LENDS_CHUNK)
+        TAILQ_INSERT_TAIL(&buffer->peer->lent, buffer, link);
     if (buffer->owner && !is_direct(buffer) && !buffer->acknowledged && !buffer->oversized)
         end_if_over(endpoint, transfer_detach(buffer));
 }
@@ -150,19 +168,6 @@ static void enqueue(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi
     TAILQ_INSERT_TAIL(&peer->queued, buffer, link);
 }
 
-/* An announced chunk's tag is made of its sender and a sequence number, as a hash of so few bits
- * could repeat. */
-static uint64_t wire_tag_for(const struct ofi_endpoint *endpoint, const struct peer *peer,
-                             const struct ofi_transfer *send)
-{
-    if (endpoint->hooks)
-        return scramble(send->tag, peer->address.salt,
-                        label_for(endpoint->rank, send->tag, send->bytes, send->moved));
-    uint32_t sequence = peer->chunks_cut % (1 << SEQUENCE_BITS);
-    uint64_t unique = (uint64_t)endpoint->rank << SEQUENCE_BITS | sequence;
-    return (unique ^ peer->address.salt) % (UINT64_C(1) << TAG_BITS_NEEDED);
-}
-
 /* Queues the send's next chunk. */
 static int cut_chunk(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
@@ -174,20 +179,27 @@ static int cut_chunk(struct ofi_endpoint *endpoint, struct peer *peer, struct of
     if (!direct && peer->chunks_copied >= CHUNKS_PER_RAIL * peer->rails)
         return FI_EAGAIN;
     bytes = direct ? bytes : min_size(bytes, CHUNK_BYTES);
-    struct ofi_buffer *buffer = pool_get(endpoint, SENDS_CHUNK, direct ? 0 : bytes);
+    struct ofi_buffer *buffer =
+        pool_get(endpoint, endpoint->hooks ? SENDS_CHUNK : LENDS_CHUNK, direct ? 0 : bytes);
     if (!buffer)
         return peer->chunks_copied ? FI_EAGAIN : FI_ENOMEM;
 
     enqueue(endpoint, peer, buffer, send);
     buffer->header = peer_header(endpoint, peer, PACKET_ANNOUNCEMENT, send->tag, send->bytes);
-    buffer->chunk =
-        (struct chunk){wire_tag_for(endpoint, peer, send), (uint32_t)send->moved, (uint32_t)bytes};
+    buffer->chunk = (struct chunk){.offset = (uint32_t)send->moved, .bytes = (uint32_t)bytes};
     if (direct)
         buffer->data = send->data + send->moved;
     else
         memcpy(buffer->payload, send->data + send->moved, bytes);
     if (send->bytes >= STRIPED_BYTES)
         buffer->rail = (int)((buffer->rail + peer->chunks_cut) % peer->rails);
+    if (endpoint->hooks)
+        buffer->chunk.key =
+            scramble(send->tag, peer->address.salt,
+                     label_for(endpoint->rank, send->tag, send->bytes, send->moved));
+    else
+        pool_expose(endpoint, buffer);
+    buffer->counted = !direct;
     peer->chunks_copied += !direct;
     peer->chunks_cut++;
     send->moved += bytes;
@@ -251,12 +263,26 @@ void send_retry_backlog(struct ofi_endpoint *endpoint)
     }
 }
 
+/* The chunk goes to its receive only after this, or its sender could wait for a rank that has left.
+ */
+static void turn_to_release(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
+{
+    buffer->role = RELEASES_CHUNK;
+    buffer->header = peer_header(endpoint, buffer->peer, PACKET_RELEASE, buffer->header.tag,
+                                 buffer->header.bytes);
+    buffer->header.offset = buffer->chunk.offset;
+}
+
 void send_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, int error)
 {
     struct peer *peer = buffer->peer;
     buffer->posted = false;
     endpoint->unacknowledged -= !buffer->acknowledged;
     bool again = endpoint->hooks && endpoint->hooks->completed(buffer, error);
+    if (buffer->role == FETCHES_CHUNK && !error) {
+        turn_to_release(endpoint, buffer);
+        again = true;
+    }
     if (UNLIKELY(again) && !(buffer->owner && buffer->owner->error)) {
         TAILQ_INSERT_HEAD(&peer->queued, buffer, link);
         advance(endpoint, peer);
@@ -266,31 +292,55 @@ void send_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer, in
     }
 }
 
+void send_released(struct ofi_endpoint *endpoint, const struct ofi_buffer *packet)
+{
+    struct ofi_buffer *buffer = TAILQ_FIRST(&packet->peer->lent);
+    while (buffer && (buffer->header.tag != packet->header.tag ||
+                      buffer->chunk.offset != packet->header.offset))
+        buffer = TAILQ_NEXT(buffer, link);
+    if (!buffer)
+        return;
+    TAILQ_REMOVE(&packet->peer->lent, buffer, link);
+    send_completed(endpoint, buffer, 0);
+}
+
 /* ---- Starting ---- */
 
 static bool queue_packet(struct ofi_endpoint *endpoint, struct peer *peer, struct header header,
                          struct ofi_transfer *send)
 {
-    struct ofi_buffer *buffer = pool_get(endpoint, SENDS_PACKET, header.bytes);
+    size_t bytes = min_size(header.bytes - header.offset, endpoint->packet_bytes);
+    struct ofi_buffer *buffer = pool_get(endpoint, SENDS_PACKET, bytes);
     if (!buffer)
         return false;
     buffer->header = header;
-    if (send && send->bytes) {
-        memcpy(buffer->payload, send->data, send->bytes);
-        send->moved = send->bytes;
-    }
+    if (send && bytes)
+        memcpy(buffer->payload, send->data + header.offset, bytes);
     enqueue(endpoint, peer, buffer, send);
     return true;
+}
+
+static void queue_packets(struct ofi_endpoint *endpoint, struct peer *peer,
+                          struct ofi_transfer *send)
+{
+    struct header header = peer_header(endpoint, peer, PACKET_MESSAGE, send->tag, send->bytes);
+    send->moved = send->bytes;
+    do {
+        if (!queue_packet(endpoint, peer, header, send)) {
+            send_fail(endpoint, send, FI_ENOMEM);
+            return;
+        }
+        header.offset += (uint32_t)endpoint->packet_bytes;
+    } while (header.offset < header.bytes);
 }
 
 void send_start(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
     bool refused = !TAILQ_EMPTY(&peer->queued);
-    struct header header = peer_header(endpoint, peer, PACKET_MESSAGE, send->tag, send->bytes);
-    if (send->bytes > endpoint->packet_bytes)
+    if (send->bytes > (endpoint->hooks ? endpoint->packet_bytes : OFI_EAGER_BYTES))
         TAILQ_INSERT_TAIL(&peer->uncut, send, link);
-    else if (!queue_packet(endpoint, peer, header, send))
-        transfer_end(endpoint, send, FI_ENOMEM);
+    else
+        queue_packets(endpoint, peer, send);
     if (!refused)
         advance(endpoint, peer);
 }
@@ -299,4 +349,20 @@ void send_loss_probe(struct ofi_endpoint *endpoint, struct peer *peer, uint64_t 
 {
     if (queue_packet(endpoint, peer, peer_header(endpoint, peer, PACKET_LOSS_PROBE, tag, 0), NULL))
         advance(endpoint, peer);
+}
+
+bool send_fetch(struct ofi_endpoint *endpoint, const struct ofi_buffer *announcement)
+{
+    struct peer *peer = announcement->peer;
+    struct ofi_buffer *buffer = pool_get(endpoint, FETCHES_CHUNK, announcement->chunk.bytes);
+    if (!buffer)
+        return false;
+    enqueue(endpoint, peer, buffer, NULL);
+    buffer->rail = announcement->rail;
+    buffer->header = announcement->header;
+    buffer->chunk = announcement->chunk;
+    peer->fetches++;
+    endpoint->fetches++;
+    advance(endpoint, peer);
+    return true;
 }

@@ -63,12 +63,10 @@ static size_t speed_of(const struct fi_info *offer)
 
 static bool is_usable(const struct query *query, const struct fi_info *offer)
 {
-    uint64_t tags = offer->ep_attr->mem_tag_format;
     /* ofi_rxd cuts a long message short without saying so. */
     return !strstr(offer->fabric_attr->prov_name, "ofi_rxd") &&
            offer->ep_attr->max_msg_size >= OFI_MAX_MESSAGE_BYTES &&
            offer->tx_attr->inject_size >= INJECT_BYTES_NEEDED &&
-           (!tags || tags >> (TAG_BITS_NEEDED - 1)) &&
            (!query->device ||
             strncmp(offer->domain_attr->name, query->device, strlen(query->device)) == 0);
 }
@@ -142,7 +140,8 @@ static struct fi_info *make_hints(const char *name)
     struct fi_info *hints = libfabric.dupinfo(NULL);
     if (!hints)
         return NULL;
-    hints->caps = FI_MSG | FI_TAGGED | (is_plain_tcp(name) ? FI_DIRECTED_RECV : 0);
+    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ |
+                  (is_plain_tcp(name) ? FI_TAGGED | FI_DIRECTED_RECV : 0);
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
@@ -211,7 +210,7 @@ static strata_status explain_none(const struct query *query, const char *name)
                     live);
     const char *filter = getenv("FI_PROVIDER");
     return FAIL(STRATA_ERR_NETWORK,
-                "libfabric has no usable provider%s%s%s%s; `fi_info -t FI_EP_RDM -c FI_TAGGED` "
+                "libfabric has no usable provider%s%s%s%s; `fi_info -t FI_EP_RDM -c FI_RMA` "
                 "lists the candidates",
                 *name ? " for STRATA_PROVIDER=" : "", name, filter ? " within FI_PROVIDER=" : "",
                 filter ? filter : "");
@@ -230,7 +229,7 @@ static void complete(struct provider *chosen, int rank, bool always_register)
     const char *cards[MAX_RAILS];
     chosen->traits = traits_of(provider_name(chosen));
     chosen->tcp = is_plain_tcp(provider_name(chosen));
-    chosen->registers = always_register || (first->domain_attr->mr_mode & FI_MR_LOCAL);
+    chosen->registers = always_register || !chosen->tcp;
     chosen->inject_bytes = chosen->traits.offloads ? first->tx_attr->inject_size : 0;
     for (int rail = 0; rail < chosen->rail_count; rail++) {
         cards[rail] = card_of(chosen->rails[rail]);

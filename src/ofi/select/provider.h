@@ -7,9 +7,8 @@
 
 enum {
     MAX_RAILS = 8,
-    RAIL_NAMES_BYTES = 96, /* for libfabric's addresses of all rails */
-    TAG_BITS_NEEDED = 44,
-    INJECT_BYTES_NEEDED = 48
+    RAIL_NAMES_BYTES = 96,   /* for libfabric's addresses of all rails */
+    INJECT_BYTES_NEEDED = 56 /* for an announcement */
 };
 
 /* What Strata knows of a provider beyond what fi_getinfo says. */

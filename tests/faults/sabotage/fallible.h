@@ -21,6 +21,7 @@
 #if __has_include(<rdma/fi_ext.h>)
 #include <rdma/fi_ext.h>
 #endif
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <sched.h>
 #include <signal.h>
@@ -133,9 +134,9 @@
 #define fi_getname(...) FABRIC_CALL(fi_getname, __VA_ARGS__)
 #define fi_inject(...) FABRIC_CALL(fi_inject, __VA_ARGS__)
 #define fi_mr_reg(...) FABRIC_CALL(fi_mr_reg, __VA_ARGS__)
+#define fi_read(...) FABRIC_CALL(fi_read, __VA_ARGS__)
 #define fi_recv(...) FABRIC_CALL(fi_recv, __VA_ARGS__)
 #define fi_trecv(...) FABRIC_CALL(fi_trecv, __VA_ARGS__)
-#define fi_trecvmsg(...) FABRIC_CALL(fi_trecvmsg, __VA_ARGS__)
 #define fi_sendmsg(...) FABRIC_CALL(fi_sendmsg, __VA_ARGS__)
 #define fi_tsendmsg(...) FABRIC_CALL(fi_tsendmsg, __VA_ARGS__)
 
