@@ -37,7 +37,6 @@ void ofi_close(struct ofi_endpoint *endpoint)
     free_tables(endpoint);
     pool_unmap(endpoint);
     provider_free(&endpoint->provider);
-    free((void *)endpoint->addresses);
     free(endpoint);
 }
 
@@ -146,10 +145,6 @@ static strata_status check_fit(const struct address *first, const struct address
 
 strata_status ofi_meet(struct ofi_endpoint *endpoint, const struct ofi_address *addresses)
 {
-    void *copy = malloc((size_t)endpoint->ranks * sizeof *addresses);
-    if (!copy)
-        return FAIL_NO_MEMORY("network addresses");
-    addresses = memcpy(copy, addresses, (size_t)endpoint->ranks * sizeof *addresses);
     endpoint->addresses = addresses;
     struct address first = peer_address(endpoint, 0);
     bool all_miss_rdma = true;

@@ -31,9 +31,7 @@ struct ofi_address {
 struct ofi_options {
     const struct settings *settings;
     int rank, ranks;
-    union {
-        const struct ofi_interface_list *interface_lists, *surveys; /* by rank */
-    };
+    const struct ofi_interface_list *interface_lists; /* by rank; only ofi_open reads them */
     bool one_host; /* the nodes are virtual: stay on loopback */
     bool threads;  /* several threads will call at once */
     bool lazy;     /* if the provider allows, have only an address until the first transfer */
@@ -140,8 +138,6 @@ const char *ofi_failure(const struct ofi_transfer *transfer);
  * whatever messages that nobody has asked for yet lie before it on the wire. */
 bool ofi_progress(struct ofi_endpoint *endpoint);
 
-#define ofi_cancel ofi_abandon /* the symbol, until its last user has moved */
-
 /* Ends a pending transfer, whatever its peer does: afterwards neither it nor its data is touched.
  * That takes no time and harms no other transfer, unless a dead link has cut a long message on TCP
  * in two. Then it waits until about a second after `since`, on the clock of seconds_now, and resets
@@ -155,15 +151,5 @@ void ofi_discard(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer);
 /* How many messages, or chunks of them, have come from a peer with no receive to take them, and
  * have a tag from `first` to `last`. It walks all unexpected messages. */
 size_t ofi_count_unexpected(struct ofi_endpoint *endpoint, int peer, uint64_t first, uint64_t last);
-
-/* Former names, until their last users have moved. */
-#define ofi_failed_by_closing(transfer) false
-#define ofi_send_tracer ofi_send_loss_probe
-#define ofi_survey ofi_interface_list
-static inline void ofi_interface_list(const struct settings *settings,
-                                      struct ofi_interface_list *mine)
-{
-    ofi_list_interfaces(settings, mine);
-}
 
 #endif

@@ -24,7 +24,7 @@ foreach name, wrapped : {
   'stalls': '',
   'strangers': '',
   'surroundings': '',
-  'unruly': 'ofi_send ofi_receive ofi_progress ofi_abandon',
+  'unruly': 'ofi_send ofi_receive ofi_progress ofi_cancel',
 }
   wraps = []
   foreach function : wrapped.split()

@@ -26,7 +26,7 @@ static struct dice dice;
 __typeof__(ofi_send) __real_ofi_send, __wrap_ofi_send;
 __typeof__(ofi_receive) __real_ofi_receive, __wrap_ofi_receive;
 __typeof__(ofi_progress) __real_ofi_progress, __wrap_ofi_progress;
-__typeof__(ofi_abandon) __real_ofi_abandon, __wrap_ofi_abandon;
+__typeof__(ofi_cancel) __real_ofi_cancel, __wrap_ofi_cancel;
 
 static void hold(int peer, struct held transfer)
 {
@@ -73,14 +73,14 @@ bool __wrap_ofi_progress(struct ofi_endpoint *endpoint)
     return __real_ofi_progress(endpoint);
 }
 
-void __wrap_ofi_abandon(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since)
+void __wrap_ofi_cancel(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, double since)
 {
     for (int i = 0; i < held_count; i++)
         if (held[i].transfer == transfer) {
             held[i] = held[--held_count];
             return;
         }
-    __real_ofi_abandon(endpoint, transfer, since);
+    __real_ofi_cancel(endpoint, transfer, since);
 }
 
 /* Two teams at once, in many fragments. Their numbers start just below the wrap. */

@@ -4,7 +4,6 @@
 #include <rdma/fi_errno.h>
 
 #if FI_VERSION_GE(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), FI_VERSION(1, 13))
-#undef bind /* until tests/faults/sabotage includes this header first */
 #include <rdma/fi_ext.h>
 
 static bool must_start;
