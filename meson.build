@@ -43,6 +43,10 @@ tool_rpath = get_option('prefix') == '/usr' ? '' : '$ORIGIN' / libdir_from_bindi
 installed_tools = [] # each gets a manual page
 
 subdir('src')
+if get_option('torch')
+  subdir('src/embed/torch')
+  subdir_done()
+endif
 subdir('tools')
 subdir('packaging')
 if not meson.is_subproject()
