@@ -27,6 +27,8 @@ struct team_settings {
 
 enum wait_policy { WAIT_AUTO, WAIT_SPIN, WAIT_YIELD };
 
+enum single_copy_policy { SINGLE_COPY_AUTO, SINGLE_COPY_ON, SINGLE_COPY_OFF };
+
 enum stats_form { STATS_OFF, STATS_LINES, STATS_TABLE, STATS_JSON };
 
 /* Both ends are included. Both are 0 where the system may choose any port. */
@@ -36,19 +38,23 @@ struct port_range {
 
 struct settings {
     struct team_settings team;
-    char site_file[SETTING_PATH_BYTES];  /* SITE_FILE: the one that was read, or "" */
-    char layout[SETTING_PATH_BYTES];     /* LAYOUT */
-    char placement[SETTING_PATH_BYTES];  /* PLACEMENT */
-    char tuning[SETTING_PATH_BYTES];     /* TUNING */
-    char provider[SETTING_TEXT_BYTES];   /* PROVIDER */
-    char interface[SETTING_TEXT_BYTES];  /* INTERFACE */
-    struct port_range ports;             /* PORTS */
-    double connect_timeout;              /* CONNECT_TIMEOUT, in seconds */
-    size_t bounce_limit;                 /* BOUNCE_LIMIT */
-    bool progress_thread;                /* PROGRESS_THREAD */
-    int wait;                            /* WAIT: an enum wait_policy */
-    int log_level;                       /* LOG */
-    int stats;                           /* STATS: an enum stats_form, and so true if any are on */
+    char site_file[SETTING_PATH_BYTES]; /* SITE_FILE: the one that was read, or "" */
+    char layout[SETTING_PATH_BYTES];    /* LAYOUT */
+    char placement[SETTING_PATH_BYTES]; /* PLACEMENT */
+    char tuning[SETTING_PATH_BYTES];    /* TUNING */
+    char provider[SETTING_TEXT_BYTES];  /* PROVIDER */
+    char interface[SETTING_TEXT_BYTES]; /* INTERFACE */
+    struct port_range ports;            /* PORTS */
+    double connect_timeout;             /* CONNECT_TIMEOUT, in seconds */
+    size_t bounce_limit;                /* BOUNCE_LIMIT */
+    bool progress_thread;               /* PROGRESS_THREAD */
+    int wait;                           /* WAIT: an enum wait_policy */
+    int single_copy;                    /* SINGLE_COPY: an enum single_copy_policy */
+    int log_level;                      /* LOG */
+    int stats; /* STATS: an enum single_copy_policy { SINGLE_COPY_AUTO, SINGLE_COPY_ON,
+SINGLE_COPY_OFF };
+
+enum stats_form, and so true if any are on */
     char stats_file[SETTING_PATH_BYTES]; /* STATS_FILE, which the MPI hosts read */
     uint64_t unserved; /* SERVE, likewise: a bit for each collective that is left to the host */
     bool verify;       /* VERIFY, likewise */

@@ -22,6 +22,11 @@ static const struct word stats_forms[] = {
     {"false", STATS_OFF}, {"true", STATS_LINES}, {"n", STATS_OFF},       {"y", STATS_LINES},
 };
 
+static const struct word single_copy_policies[] = {{"auto", SINGLE_COPY_AUTO},
+                                                   {"on", SINGLE_COPY_ON},
+                                                   {"off", SINGLE_COPY_OFF},
+                                                   {"1", SINGLE_COPY_ON},
+                                                   {"0", SINGLE_COPY_OFF}};
 static const struct word wait_policies[] = {
     {"auto", WAIT_AUTO},
     {"spin", WAIT_SPIN},
@@ -120,6 +125,10 @@ static const struct setting table[] = {
      "Whether a waiting rank spins or yields its CPU. With auto it yields at once where ranks "
      "outnumber CPUs.",
      FIELD(CHOICE, wait), WORDS(wait_policies)},
+    {"SINGLE_COPY", "auto",
+     "Whether local ranks read large blocks straight from each other's buffers, by cross-memory "
+     "attach. With auto they do while that measures faster.",
+     FIELD(CHOICE, single_copy), WORDS(single_copy_policies)},
     {"LOG", "warning", "Which messages to print.", FIELD(CHOICE, log_level), WORDS(log_levels)},
     {"STATS", "off",
      "Under MPI or OpenSHMEM, a report at exit. With on, rank 0 says which of its calls Strata "

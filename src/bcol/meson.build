@@ -1,6 +1,7 @@
 core_sources += files(
   '../base/collective.c',
   'basesmuma/arena.c',
+  'basesmuma/cma.c',
   'basesmuma/export.c',
   'basesmuma/fan.c',
   'basesmuma/gather.c',

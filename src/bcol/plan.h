@@ -45,7 +45,6 @@ struct step {
         int channel;
         int first_operand;
         int copy_mode; /* for the executor to choose */
-        int manner;    /* the same, until the executor uses the name above */
     };
     int count;
     size_t bytes;

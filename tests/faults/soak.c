@@ -158,7 +158,11 @@ static void work_until_the_ending(strata_team *world, strata_team *host)
         if (strata_team_size(host) > 1)
             CHECK_OK(repeat_call(host, ~seed, 400, 16));
         over = arena->stage >= ENDING;
-        CHECK_OK(repeat_call(world, seed, 24, 16));
+        strata_team *brief = NULL;
+        if (round % 2)
+            CHECK_OK(strata_team_derive(world, NULL, 0, seed, NULL, &brief));
+        CHECK_OK(repeat_call(brief ? brief : world, seed, 24, 16));
+        CHECK_OK(strata_team_free(brief));
         CHECK_OK(strata_allreduce(world, &over, &over, 1, STRATA_INT32, STRATA_MAX));
     }
 }
@@ -339,7 +343,8 @@ static bool run_episode(uint64_t seed, double calm)
     static const enum fault endings[] = {KILL, LONG_CUT, KILL, FAULTS};
     static const char *const rings[] = {"BANKS=1", "BANKS=2", "BANKS=4", "BUFFER_SIZE=4K"};
     static const char *const modes[] = {"STRICT=0",       "DEPTH=1",  "DEPTH=8",
-                                        "REPRODUCIBLE=1", "STRICT=1", "PROGRESS_THREAD=1"};
+                                        "REPRODUCIBLE=1", "STRICT=1", "PROGRESS_THREAD=1",
+                                        "SINGLE_COPY=on"};
     struct dice dice = dice_for(seed, 0);
     arena->seed = seed;
     arena->map = DICE_PICK(&dice, maps);
@@ -400,7 +405,7 @@ static void report(uint64_t first, uint64_t next, double seconds)
 int main(int argc, char **argv)
 {
     if (argc != 5) {
-        fprintf(stderr, "usage: on-hosts 3 soak SEED TRIAL_COLLECTIVES FAULTS SECONDS\n");
+        fprintf(stderr, "usage: on-hosts 3 soak SEED COLLECTIVES FAULTS SECONDS\n");
         return 2;
     }
     uint64_t first = strtoull(argv[1], NULL, 10);

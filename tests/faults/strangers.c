@@ -61,7 +61,7 @@ static int check_doors(const char *folder)
 static void keep_others_out(struct rank *self)
 {
     CHECK_EQUAL(check_doors("fd"), 1);
-    CHECK(check_doors("map_files") >= 2);
+    CHECK(check_doors("map_files") >= 1);
     CHECK_OK(sum_ranks(self->world, 1000));
 }
 

@@ -2,6 +2,7 @@
  * bench/on-hosts 0, so the mounts and files that it sees are its own. */
 #include "fault.h"
 #include "hosts.h"
+#include "support/trial.h"
 #include "support/unit.h"
 
 #include <dirent.h>
@@ -130,6 +131,10 @@ static void without_cma(struct rank *self)
     CHECK_OK(strata_broadcast(self->world, data, WORDS, STRATA_INT32, 0));
     for (int i = 0; i < WORDS; i++)
         CHECK_EQUAL(data[i], i);
+    for (uint64_t seed = 0; seed < 8; seed++)
+        trial_once(
+            &(struct shape){seed, STRATA_ALLTOALL, STRATA_INT32, STRATA_SUM, .count = WORDS / 4},
+            self->world);
     free(data);
     sum_and_finish(self);
 }
@@ -149,10 +154,11 @@ TEST(test_an_old_kernel) { RUN_JOB(on_an_old_kernel, .layout = "2+1", .manual = 
 
 static void without_memfd(struct rank *self)
 {
-    forbid(self, SYS_memfd_create, EPERM);
+    /* Whichever rank comes first makes it. */
+    forbid(&(struct rank){.rank = 1}, SYS_memfd_create, EPERM);
     CHECK_STATUS(start_rank(self), STRATA_ERR_RESOURCE);
-    CHECK_ERROR_SAYS("on rank 1: cannot make ");
-    CHECK_ERROR_SAYS(" of shared memory: Operation not permitted");
+    CHECK_ERROR_SAYS("cannot make ");
+    CHECK_ERROR_SAYS("shared memory: Operation not permitted");
 }
 
 TEST(test_no_shared_memory) { RUN_JOB(without_memfd, .layout = "1+2", .manual = true); }

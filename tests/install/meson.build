@@ -1,5 +1,6 @@
 test('header', find_program('header'), suite: 'unit')
 test('layers', find_program('layers'), suite: 'unit')
+test('cycles', find_program('cycles'), args: meson.project_build_root(), suite: ['unit', 'unsanitized'])
 
 # An instrumented library cannot be linked by its pkg-config flags alone.
 if get_option('b_sanitize') == 'none' and not get_option('b_coverage') and pmix.found()

@@ -207,6 +207,23 @@ static void abort_a_team(struct rank *self)
     use(self->world, STRATA_ALLREDUCE, 1, 0);
 }
 
+/* Rank 0 gives up on a large exchange and reuses its buffer, which rank 1 must then not take. */
+static void withdraw_an_offer(struct rank *self)
+{
+    enum { BYTES = 1 << 20 };
+    static char in[2 * BYTES], out[2 * BYTES];
+    strata_team *team = derive(self->world, 1);
+    CHECK_OK(strata_team_set_timeout(team, self->rank ? 30 : 0.1));
+    CHECK(self->rank == 0 || rank_barrier(self));
+    CHECK_STATUS(strata_alltoall(team, in, out, BYTES, STRATA_BYTE), STRATA_ERR_TIMEOUT);
+    CHECK(self->rank == 1 || rank_barrier(self));
+}
+
+TEST(test_a_failed_sender_is_not_read)
+{
+    RUN_JOB(withdraw_an_offer, .ranks = 2, .settings = SETTINGS("SINGLE_COPY=on"));
+}
+
 static void time_out(struct rank *self)
 {
     strata_team *team = derive(self->world, 1);
@@ -248,4 +265,4 @@ TEST_MAIN(cmocka_unit_test(test_senders_do_not_wait_for_receivers),
           cmocka_unit_test(test_threads_derive_teams_at_once),
           cmocka_unit_test(test_not_yet_is_no_mismatch), cmocka_unit_test(test_freed_is_a_mismatch),
           cmocka_unit_test(test_abort), cmocka_unit_test(test_a_timeout_that_is_set_later),
-          cmocka_unit_test(test_bad_lists))
+          cmocka_unit_test(test_a_failed_sender_is_not_read), cmocka_unit_test(test_bad_lists))

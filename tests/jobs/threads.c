@@ -106,7 +106,7 @@ static void *create_one_team(void *argument)
     return NULL;
 }
 
-/* Rank 0 starts on more teams than it has trays for letters, and rank 1 wants the last first. */
+/* Rank 0 starts on more teams than it has cells in its mailbox, and rank 1 wants the last first. */
 static void create_a_crowd(struct rank *self)
 {
     struct worker workers[40];

@@ -124,6 +124,24 @@ static void expect_what_is_not_sent(struct rank *self)
           strstr(strata_last_error(), "sends nothing of what is expected"));
 }
 
+static void send_far_more(struct rank *self)
+{
+    strata_team *team;
+    CHECK_OK(strata_team_dup(self->world, NULL, &team));
+    strata_status status = make_call(self, team, &(struct quarrel){STRATA_ALLTOALLV, 3000, 5, 0});
+    CHECK_STATUS(self->rank == 0 || status ? status : strata_barrier(team), STRATA_ERR_MISMATCH);
+    CHECK_ERROR_SAYS(self->context);
+    check_output(0);
+}
+
+TEST(test_a_block_that_overflows_its_receive)
+{
+    RUN_JOB(send_far_more, .layout = "2x1",
+            .context = (char *)"rank 1 sends too many elements to rank 0, which expects 5");
+    RUN_JOB(send_far_more, .layout = "2x2",
+            .context = (char *)"sends more than is expected on the node of rank 0");
+}
+
 TEST(test_a_block_that_never_comes)
 {
     on_each_way(expect_what_is_not_sent, &(struct quarrel){STRATA_ALLTOALLV, 0, 5, 0});
@@ -159,6 +177,7 @@ TEST(test_strict_mode_accepts_nothing_shorter)
 
 TEST_MAIN(cmocka_unit_test(test_short_blocks_travel_together_and_empty_ones_not_at_all),
           cmocka_unit_test(test_other_lengths_are_named_or_accepted),
+          cmocka_unit_test(test_a_block_that_overflows_its_receive),
           cmocka_unit_test(test_a_block_that_never_comes),
           cmocka_unit_test(test_a_block_that_nobody_expects),
           cmocka_unit_test(test_strict_mode_accepts_nothing_shorter))

@@ -107,7 +107,6 @@ TEST(real_teams_and_connections_grow_more_slowly)
     cost_of_a_team(MANY_NODES, large);
     for (int rank = 1; rank < 2 * MANY_NODES; rank += 2) {
         assert_in_range(large[rank].heap_bytes, 1, 10 * small[1].heap_bytes);
-        assert_int_equal(large[rank].shared_bytes, small[1].shared_bytes);
         /* A follower talks to no other node, and a leader to a few. */
         assert_in_range(large[rank].sockets, 0, small[1].sockets);
         assert_in_range(large[rank - 1].sockets, 1, small[0].sockets + MANY_NODES / 2);

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { MESSAGES, BYTES, COUNTERS };
+enum { MESSAGES, BYTES, EMPTY_MESSAGES, COUNTERS };
 
 static uint64_t at_transport[COUNTERS];
 
@@ -18,6 +18,7 @@ void __wrap_ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfe
                      uint64_t tag, const void *data, size_t bytes)
 {
     at_transport[MESSAGES]++;
+    at_transport[EMPTY_MESSAGES] += bytes == 0;
     at_transport[BYTES] += bytes;
     __real_ofi_send(endpoint, transfer, peer, tag, data, bytes);
 }
@@ -30,23 +31,21 @@ static void count_call(strata_team *world, strata_collective collective, size_t 
     void *in = check_calloc(traits->in_blocks ? ranks : 1, bytes);
     void *out = check_calloc(traits->out_blocks ? ranks : 1, bytes);
 
-    /* A new team owes no acknowledgements, which strata-sim leaves out. */
-    strata_team *team;
-    CHECK_OK(strata_team_dup(world, NULL, &team));
-    uint64_t before[COUNTERS] = {team->exec.messages_sent, team->exec.bytes_sent};
-    at_transport[MESSAGES] = at_transport[BYTES] = 0;
+    uint64_t before[COUNTERS] = {world->exec.messages_sent, world->exec.bytes_sent};
+    at_transport[MESSAGES] = at_transport[BYTES] = at_transport[EMPTY_MESSAGES] = 0;
     CHECK_OK(
-        strata_run(team, &STRATA_CALL(collective, .in = in, .out = out, .count = bytes / 8,
-                                      .type = STRATA_FLOAT64, .op = STRATA_SUM, .root = root)));
+        strata_run(world, &STRATA_CALL(collective, .in = in, .out = out, .count = bytes / 8,
+                                       .type = STRATA_FLOAT64, .op = STRATA_SUM, .root = root)));
     uint64_t sent[COUNTERS] = {at_transport[MESSAGES], at_transport[BYTES]};
-    CHECK_EQUAL(team->exec.messages_sent - before[MESSAGES], sent[MESSAGES]);
-    CHECK_EQUAL(team->exec.bytes_sent - before[BYTES], sent[BYTES]);
+    CHECK_EQUAL(world->exec.messages_sent - before[MESSAGES], sent[MESSAGES]);
+    CHECK_EQUAL(world->exec.bytes_sent - before[BYTES], sent[BYTES]);
+    /* strata-sim leaves out the acknowledgements that grant credit. */
+    sent[MESSAGES] -= collective == STRATA_BARRIER ? 0 : at_transport[EMPTY_MESSAGES];
 
     CHECK_OK(strata_allreduce(world, sent, sent, COUNTERS, STRATA_UINT64, STRATA_SUM));
     if (strata_team_rank(world) == 0)
         printf("%s %zu %d %llu %llu\n", strata_collective_name(collective), bytes, root,
                (unsigned long long)sent[MESSAGES], (unsigned long long)sent[BYTES]);
-    CHECK_OK(strata_team_free(team));
     free(in);
     free(out);
 }

@@ -6,14 +6,28 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { FIRM_LEANING = 2, COPIES_WHEN_UNSURE = 4, COPIES_WHEN_FIRM = 128 };
+/* A trial costs little beside streaming. Beside plain copies it costs more, so those are only
+ * timed, and a trial follows when they have slowed. */
+enum {
+    FIRM_LEANING = 2,
+    COPIES_WHEN_UNSURE = 2,
+    COPIES_WHEN_STREAMING = 64,
+    COPIES_WHEN_PLAIN = 16
+};
 
 /* Enough to time, and little enough that the slower way costs next to nothing. */
 enum { SAMPLE_BYTES = 16 << 10 };
 
 /* A reader that shares the writer's cache loses about as much to streaming as the writer spends on
  * it, and the writer cannot see that. So streaming must win clearly. */
-static const double streaming_handicap = 2;
+static const double streaming_handicap = 1.5;
+
+static _Thread_local struct {
+    int until_trial;  /* copies */
+    int leaning;      /* towards streaming, if positive */
+    double streaming; /* the seconds that a byte took in the last trial */
+    size_t sample;    /* and its bytes */
+} exporter;
 
 /* Waits for stores to reach the cache, which is the cost in question. */
 static double time_after_stores(void)
@@ -23,31 +37,55 @@ static double time_after_stores(void)
     return seconds_now();
 }
 
-/* Copies a sample each way, and returns the bytes of the two. */
-static size_t hold_trial(struct sm_exporter *exporter, char *slot, const char *from, size_t bytes)
+/* Returns the seconds for a byte. */
+static double time_copy(char *slot, const char *from, size_t bytes, bool streaming)
 {
-    size_t sample = min_size(round_down(bytes / 2, CACHE_LINE), SAMPLE_BYTES);
-    for (size_t at = 0; at < 2 * sample; at += CACHE_LINE)
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
         (void)*(const volatile char *)(from + at); /* so that only the stores are timed */
     double start = time_after_stores();
-    memcpy(slot, from, sample);
-    double middle = time_after_stores();
-    op_copy(slot + sample, from + sample, sample, OP_TO_MEMORY);
-    double streaming = time_after_stores() - middle;
-
-    int leaning = exporter->leaning + (streaming * streaming_handicap < middle - start ? 1 : -1);
-    exporter->leaning = max_int(-FIRM_LEANING, min_int(leaning, FIRM_LEANING));
-    bool firm = exporter->leaning == FIRM_LEANING || exporter->leaning == -FIRM_LEANING;
-    exporter->until_trial = firm ? COPIES_WHEN_FIRM : COPIES_WHEN_UNSURE;
-    return 2 * sample;
+    if (streaming)
+        op_copy(slot, from, bytes, OP_TO_MEMORY);
+    else
+        memcpy(slot, from, bytes);
+    return (time_after_stores() - start) / (double)bytes;
 }
 
-void sm_export(struct sm_exporter *exporter, char *slot, const char *from, size_t bytes, bool cold)
+/* Copies a sample one way or both, and returns how much it has copied. */
+static size_t hold_trial(char *slot, const char *from, size_t bytes)
 {
-    size_t done = exporter->until_trial-- <= 0 ? hold_trial(exporter, slot, from, bytes) : 0;
-    unsigned mode = (cold ? OP_FROM_AFAR : 0) | (exporter->leaning > 0 ? OP_TO_MEMORY : 0);
+    size_t sample = min_size(round_down(bytes / 2, CACHE_LINE), SAMPLE_BYTES);
+    double plain = time_copy(slot, from, sample, false);
+    bool as_before = exporter.leaning == -FIRM_LEANING && sample < 2 * exporter.sample &&
+                     plain < exporter.streaming;
+    if (!as_before) {
+        exporter.streaming = time_copy(slot + sample, from + sample, sample, true);
+        exporter.sample = sample;
+    }
+    int leaning = exporter.leaning + (exporter.streaming * streaming_handicap < plain ? 1 : -1);
+    exporter.leaning = max_int(-FIRM_LEANING, min_int(leaning, FIRM_LEANING));
+    exporter.until_trial = exporter.leaning == FIRM_LEANING    ? COPIES_WHEN_STREAMING
+                           : exporter.leaning == -FIRM_LEANING ? COPIES_WHEN_PLAIN
+                                                               : COPIES_WHEN_UNSURE;
+    return as_before ? sample : 2 * sample;
+}
+
+void sm_export(char *slot, const char *from, size_t bytes, bool cold)
+{
+    size_t done = exporter.until_trial-- <= 0 ? hold_trial(slot, from, bytes) : 0;
+    unsigned mode = (cold ? OP_FROM_AFAR : 0) | (exporter.leaning > 0 ? OP_TO_MEMORY : 0);
     if (mode)
         op_copy(slot + done, from + done, bytes - done, mode);
     else
         memcpy(slot + done, from + done, bytes - done);
+}
+
+bool sm_export_is_special(void) { return exporter.leaning > 0 || --exporter.until_trial <= 0; }
+
+/* Where this rank streams its peers do too, and their data comes from memory. */
+void sm_import(char *to, const char *slot, size_t bytes, bool cold)
+{
+    if (cold || exporter.leaning > 0)
+        op_copy(to, slot, bytes, OP_FROM_AFAR | (cold ? OP_TO_MEMORY : 0));
+    else
+        memcpy(to, slot, bytes);
 }

@@ -1,4 +1,4 @@
-/* Copying large data into this rank's slot, for others to read.
+/* Copying large data into this rank's slot, and out of its peers'.
  *
  * Ordinary stores are best when the readers share a cache with the writer. Between chiplets or
  * sockets, taking each line back from a reader's cache can take several times as long as streaming
@@ -10,15 +10,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { SM_EXPORT_BYTES = 4096 };
-
-/* Start it zeroed. */
-struct sm_exporter {
-    int until_trial; /* copies */
-    int leaning;     /* towards streaming, if positive */
-};
+enum { SM_EXPORT_BYTES = 2048 };
 
 /* For at least SM_EXPORT_BYTES. A `cold` source is too large to be in any cache. */
-void sm_export(struct sm_exporter *exporter, char *slot, const char *from, size_t bytes, bool cold);
+void sm_export(char *slot, const char *from, size_t bytes, bool cold);
+
+/* Whether the next export would be more than a plain copy. If not, data may as well be written to
+ * the slot where it is made. */
+bool sm_export_is_special(void);
+
+/* Copies out of a peer's slot. A `cold` target is too large for any cache. */
+void sm_import(char *to, const char *slot, size_t bytes, bool cold);
 
 #endif

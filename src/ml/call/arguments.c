@@ -36,6 +36,15 @@ static strata_status open_uneven(strata_team *team, const strata_call *call, str
     return is_vcall ? STRATA_OK : uneven_prepare(team, call, task->keyed, &task->planned);
 }
 
+static strata_status open_even_vcall(strata_team *team, const strata_call *call, struct task *task)
+{
+    struct buffers buffers;
+    strata_call resolved = *call;
+    TRY(buffers_check(call, &task->keyed->buffers, &buffers));
+    resolved.in = buffers.aliased ? STRATA_IN_PLACE : call->in;
+    return blocks_read(team, &resolved, task->keyed, &task->vcall);
+}
+
 /* In place, a reduce_scatter's result overwrites the first blocks of its input. That is safe as
  * long as each fragment takes the same part of every block, which only a vast team's do not. */
 static strata_status stage_result(struct task *task)
@@ -66,6 +75,8 @@ static strata_status open_task(strata_team *team, const strata_call *call, struc
     task->identity = keyed->identity;
     if (keyed->buffers.has_gaps)
         TRY(open_uneven(team, call, task));
+    else if (keyed->is_vcall)
+        TRY(open_even_vcall(team, call, task));
     else
         task->planned = keyed;
     if (task->planned) {

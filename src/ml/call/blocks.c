@@ -68,6 +68,7 @@ list_side(strata_team *team, const strata_call *call, const struct side *side, b
         block->bytes = count * element;
         block->rank = rank;
         block->edge = 0;
+        block->offered = false;
         if (!plain)
             TRY(add_particulars(team, call, side, i, block));
     }
@@ -116,22 +117,26 @@ static strata_status read_side(strata_team *team, const strata_call *call, const
 static inline struct side in_side(const strata_call *call, int blocks)
 {
     bool each = collective_traits[call->collective].per_peer_types;
+    bool uneven = collective_traits[call->collective].uneven;
     return (struct side){.buffer = call->in,
                          .datatype = each ? NULL : call->in_datatype,
                          .datatypes = each ? call->in_datatypes : NULL,
-                         .counts = call->in_counts,
-                         .offsets = call->in_offsets,
+                         .counts = uneven ? call->in_counts : NULL,
+                         .offsets = uneven ? call->in_offsets : NULL,
+                         .count = call->count,
                          .blocks = blocks};
 }
 
 static inline struct side out_side(const strata_call *call, int blocks)
 {
     bool each = collective_traits[call->collective].per_peer_types;
+    bool uneven = collective_traits[call->collective].uneven;
     return (struct side){.buffer = call->out,
                          .datatype = each ? NULL : call->out_datatype,
                          .datatypes = each ? call->out_datatypes : NULL,
-                         .counts = call->out_counts,
-                         .offsets = call->out_offsets,
+                         .counts = uneven ? call->out_counts : NULL,
+                         .offsets = uneven ? call->out_offsets : NULL,
+                         .count = call->count,
                          .blocks = blocks};
 }
 
@@ -149,7 +154,9 @@ static inline struct side one_block(const void *buffer, strata_datatype *datatyp
 
 static strata_status need_counts(const strata_call *call, const struct side *side)
 {
-    return side->counts || !side->blocks ? STRATA_OK : REFUSE(call, "%s", "the counts are NULL");
+    return side->counts || !side->blocks || !collective_traits[call->collective].uneven
+               ? STRATA_OK
+               : REFUSE(call, "%s", "the counts are NULL");
 }
 
 static bool blocks_mirror(const struct vcall *vcall)
@@ -200,7 +207,7 @@ static void copy_own_block(const struct group *group, struct vcall *vcall, enum 
 static strata_status read_gather(strata_team *team, const strata_call *call, struct vcall *vcall)
 {
     const struct group *group = team->exec.group;
-    bool all = vcall->same_block = call->collective == STRATA_ALLGATHERV;
+    bool all = vcall->same_block = family_of(call->collective) == FAMILY_ALLGATHER;
     struct side out = out_side(call, all || group->rank == call->root ? group->size : 0);
     TRY(need_counts(call, &out));
     TRY(read_side(team, call, &out, vcall, RECEIVES));
@@ -209,7 +216,8 @@ static strata_status read_gather(strata_team *team, const strata_call *call, str
         return STRATA_OK;
     }
     struct side in =
-        all ? one_block(call->in, call->in_datatype, out.counts[group->rank], 0, group->size)
+        all ? one_block(call->in, call->in_datatype,
+                        out.counts ? out.counts[group->rank] : out.count, 0, group->size)
             : one_block(call->in, call->in_datatype, call->count, call->root, 1);
     return read_side(team, call, &in, vcall, SENDS);
 }
@@ -236,13 +244,8 @@ static strata_status read_neighborhood(strata_team *team, const strata_call *cal
     struct side out = out_side(call, neighbors->source_count);
     vcall->neighborhood = true;
     vcall->same_block = family_of(call->collective) == FAMILY_ALLGATHER;
-    if (collective_traits[call->collective].uneven) {
-        TRY(need_counts(call, &out));
-        TRY(vcall->same_block ? STRATA_OK : need_counts(call, &in));
-    } else {
-        in.counts = in.offsets = out.counts = out.offsets = NULL;
-        in.count = out.count = call->count;
-    }
+    TRY(need_counts(call, &out));
+    TRY(vcall->same_block ? STRATA_OK : need_counts(call, &in));
     if (vcall->same_block)
         in = one_block(call->in, call->in_datatype, call->count, 0, in.blocks);
     in.ranks = neighbors->destinations;

@@ -127,6 +127,15 @@ static bool has_tuning_rule(const struct group *group, enum family family)
     return false;
 }
 
+/* Only a v-call can use cross-memory attach, as it settles each block apart. A plan has to be the
+ * same on all ranks, whatever their datatypes and whatever the kernel allows them. */
+static bool may_copy_once(const struct group *group, enum family family, size_t block_bytes)
+{
+    bool exchanges = family == FAMILY_ALLTOALL || (family == FAMILY_ALLGATHER && group->size == 2);
+    return exchanges && group->nodes == 1 && group->size > 1 && block_bytes >= CMA_LEAST_BYTES &&
+           !group->topology.settings.fragment;
+}
+
 /* It reads nothing but the key and the group. */
 static strata_status fill(struct group *group, struct prepared *prepared)
 {
@@ -139,16 +148,20 @@ static strata_status fill(struct group *group, struct prepared *prepared)
     prepared->identity = identity_of(&call);
     prepared->always_checked = op_is_user(prepared->identity.call.summary.op) || settings->strict;
     prepared->buffers.aliasing = aliasing_of(call.collective, group->rank == call.root);
+    prepared->algorithm_is_chosen =
+        settings->forced[traits->family].algorithm || has_tuning_rule(group, traits->family);
     if (traits->uneven || traits->neighborhood) {
         prepared->buffers.has_gaps = true;
-        prepared->algorithm_is_chosen =
-            settings->forced[traits->family].algorithm || has_tuning_rule(group, traits->family);
         prepared->algorithm_is_chosen &= !traits->neighborhood && !traits->per_peer_types;
         prepared->is_vcall = !prepared->algorithm_is_chosen && !shares_counts(call.collective) &&
                              call.collective != STRATA_COLLECT;
         return STRATA_OK;
     }
     TRY(find_extents(group, &call, &bytes, prepared));
+    prepared->is_vcall =
+        !prepared->algorithm_is_chosen && may_copy_once(group, traits->family, bytes);
+    if (prepared->is_vcall)
+        return STRATA_OK;
     struct shape shape = shape_of_prepared(group, prepared, bytes);
     /* The root is found later, but by then it is too late for a host to fall back. */
     shape.root = finds_root(&call) ? 0 : shape.root;

@@ -7,9 +7,9 @@
 
 enum { OTHER_TEAMS_AT_ONCE = 4 };
 
-enum progress task_advance_watched(strata_team *team, struct task *task, bool polls)
+enum progress task_advance_watched(strata_team *team, struct task *task, enum turn turn)
 {
-    enum progress progress = task_advance(team, task, polls);
+    enum progress progress = task_advance(team, task, turn == TURN_WAITED_FOR);
     if (progress != PROGRESS_NONE) {
         team->stalled_since = 0;
         return progress;
@@ -20,7 +20,8 @@ enum progress task_advance_watched(strata_team *team, struct task *task, bool po
     if (now - team->stall_checked < WATCHDOG_INTERVAL)
         return PROGRESS_NONE;
     team->stall_checked = now;
-    strata_status diagnosis = watchdog_check_team(team->watch, team->stalled_since, !polls);
+    strata_status diagnosis =
+        watchdog_check_team(team->watch, team->stalled_since, turn == TURN_IN_BACKGROUND);
     if (diagnosis == STRATA_OK)
         return PROGRESS_NONE;
     /* A rank may have done its part just before it died, or went on. */
@@ -70,13 +71,13 @@ static void complete(strata_request *request)
     ADD(team->queued, -1, memory_order_release);
 }
 
-bool progress_queue(strata_team *team, bool polls)
+bool progress_queue(strata_team *team, enum turn turn)
 {
     struct world *world = team->world;
     bool moved = false;
     for (bool more = true; more;) {
         strata_request *request = TAILQ_FIRST(&team->queue);
-        enum progress progress = task_advance_watched(team, &request->task, polls);
+        enum progress progress = task_advance_watched(team, &request->task, turn);
         moved |= progress != PROGRESS_NONE;
         more = progress == PROGRESS_DONE && TAILQ_NEXT(request, in_queue);
         /* After the last one, the team is its owner's again. */
@@ -88,7 +89,7 @@ bool progress_queue(strata_team *team, bool polls)
 }
 
 /* One poll of the network serves all the teams. */
-static bool take_turns(struct world *world, const strata_team *except, int most)
+static bool take_turns(struct world *world, const strata_team *except, int most, enum turn turn)
 {
     bool moved = false, polled = false;
     for (int turns = min_int(world->busy_count, most); turns > 0; turns--) {
@@ -101,25 +102,28 @@ static bool take_turns(struct world *world, const strata_team *except, int most)
             moved |= ofi_progress(world->context.endpoint);
             polled = true;
         }
-        moved |= progress_queue(team, false);
+        moved |= progress_queue(team, turn);
     }
     return moved;
 }
 
-static bool progress(struct world *world, strata_team *team, int others)
+static bool progress(struct world *world, strata_team *team, int others, enum turn turn)
 {
     if (atomic_load_explicit(&world->busy_count, memory_order_relaxed) == 0 ||
         !lock_try(&world->context.lock))
         return false;
-    bool moved = team && !TAILQ_EMPTY(&team->queue) && progress_queue(team, true);
-    moved |= take_turns(world, team, others);
+    bool moved = team && !TAILQ_EMPTY(&team->queue) && progress_queue(team, TURN_WAITED_FOR);
+    moved |= take_turns(world, team, others, turn);
     world_unlock(world);
     return moved;
 }
 
 bool progress_some(struct world *world, strata_team *team)
 {
-    return progress(world, team, OTHER_TEAMS_AT_ONCE);
+    return progress(world, team, OTHER_TEAMS_AT_ONCE, TURN_IN_BACKGROUND);
 }
 
-bool progress_all(struct world *world) { return progress(world, NULL, INT_MAX); }
+bool progress_all(struct world *world, enum turn turn)
+{
+    return progress(world, NULL, INT_MAX, turn);
+}

@@ -15,15 +15,19 @@ struct strata_request {
     struct task task;
 };
 
+/* For whose sake a team is advanced. Only a team that the program waits for is a link in a chain of
+ * waits, and one poll of the network serves all the others. */
+enum turn { TURN_WAITED_FOR, TURN_AMONG_ALL, TURN_IN_BACKGROUND };
+
 /* ---- With the world's lock held ---- */
 
 /* As task_advance, but a task that gets nowhere is watched, and may fail. */
-enum progress task_advance_watched(strata_team *team, struct task *task, bool polls);
+enum progress task_advance_watched(strata_team *team, struct task *task, enum turn turn);
 
 void progress_enqueue(strata_request *request);
 
 /* Advances a team that has requests queued, and says whether anything moved. */
-bool progress_queue(strata_team *team, bool polls);
+bool progress_queue(strata_team *team, enum turn turn);
 
 /* ---- Without it. Each does nothing while another thread is making progress ---- */
 
@@ -31,6 +35,6 @@ bool progress_queue(strata_team *team, bool polls);
  * number of teams. */
 bool progress_some(struct world *world, strata_team *team);
 
-bool progress_all(struct world *world);
+bool progress_all(struct world *world, enum turn turn);
 
 #endif

@@ -24,7 +24,7 @@ static void *progress_loop(void *argument)
 {
     struct world *world = argument;
     for (int idle = 0; await_work(world);) {
-        if (progress_all(world))
+        if (progress_all(world, TURN_IN_BACKGROUND))
             idle = 0;
         else if (idle < EAGER_POLLS && ++idle)
             sched_yield();

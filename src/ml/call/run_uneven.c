@@ -96,6 +96,14 @@ INLINE bool measure(const struct side *side, int self, size_t element, size_t ea
            (side->first == side->end || (uintptr_t)side->buffer > (uintptr_t)STRATA_IN_PLACE);
 }
 
+INLINE void copy_to_table(char *to, const char *from, size_t bytes)
+{
+    if (LIKELY(bytes < SM_EXPORT_BYTES))
+        memcpy(to, from, bytes);
+    else
+        sm_export(to, from, bytes, false);
+}
+
 INLINE strata_status send_blocks(struct exec *exec, const struct side *side, size_t element,
                                  struct layout layout)
 {
@@ -115,7 +123,7 @@ INLINE strata_status send_blocks(struct exec *exec, const struct side *side, siz
         if (rank == self || !bytes)
             continue;
         if (side->counts || entry == first)
-            memcpy(room + at, side->buffer + offset, bytes);
+            copy_to_table(room + at, side->buffer + offset, bytes);
         *entry++ = (struct entry){bytes, (uint32_t)at, table_key(rank, 0)};
         at += side->counts ? vcall_padded(bytes) : 0;
         exec->unreceived += bytes;

@@ -40,7 +40,8 @@ strata_status service_open(strata_team *team, const strata_call *call, struct ta
         exchanges = EXCHANGE_ROOT;
     else if (call->collective == STRATA_COLLECT)
         exchanges = EXCHANGE_LENGTHS;
-    else if (task->vcall && (strict || task->planned) && !shares_counts(call->collective))
+    else if (task->vcall && task->keyed->buffers.has_gaps && (strict || task->planned) &&
+             !shares_counts(call->collective))
         exchanges = EXCHANGE_BLOCKS;
     if (!exchanges && !strict)
         return STRATA_OK;

@@ -12,8 +12,9 @@ static const double spin_for = 100e-6;
 static const double sleep_after = 20e-3;
 static const double longest_sleep = 1e-3;
 static const double longest_sleep_in_host = 100e-6;
-/* The host's progress is due after about the time that one of its own messages takes. On a network,
- * or without a core to spare, it is also a system call that short waits are better without. */
+/* The host's progress is due every so often: after about the time that one of its own messages
+ * takes. On a network, or without a core to spare, it is also a system call that short waits are
+ * better without. */
 static const double host_after_on_node = 1e-6;
 static const double host_after_elsewhere = 30e-6;
 
@@ -47,9 +48,11 @@ double waiter_pause(struct world *world, struct waiter *waiter)
     double waited = waiter->waited = now - waiter->since;
 
     /* Before a sleep, every team has its turn. */
-    if (waited < sleep_after ? progress_some(world, NULL) : progress_all(world))
+    if (waited < sleep_after ? progress_some(world, NULL) : progress_all(world, TURN_IN_BACKGROUND))
         waiter->polls = 0;
-    if (waited >= (spins && !context->endpoint ? host_after_on_node : host_after_elsewhere)) {
+    if (waited >= waiter->served +
+                      (spins && !context->endpoint ? host_after_on_node : host_after_elsewhere)) {
+        waiter->served = waited;
         if (context->endpoint)
             ofi_progress(context->endpoint);
         if (world->host.progress)
@@ -84,7 +87,7 @@ strata_status task_complete(strata_team *team, struct task *task)
             progress = task_advance(team, task, true);
         } else {
             world_lock(team->world);
-            progress = task_advance_watched(team, task, true);
+            progress = task_advance_watched(team, task, TURN_WAITED_FOR);
             world_unlock(team->world);
         }
         if (progress == PROGRESS_DONE)

@@ -9,6 +9,7 @@
 struct waiter {
     unsigned polls;
     double since, waited;
+    double served; /* the value of `waited` when the host and the network last had a turn */
 };
 
 /* Call after a poll that found nothing, without the world's lock. Returns the seconds waited,

@@ -65,11 +65,10 @@ static enum copy_mode mode_of(const struct binding *binding, const struct step *
 {
     bool far = copy->from.space == SPACE_SLOT ? copy->from.rank != binding->group->rank
                                               : binding->streams && copy->to.space == SPACE_OUT;
-    if (is_typed(binding, copy->from) || is_typed(binding, copy->to))
-        return COPY_TYPED;
     if (exports && copy->to.space == SPACE_SLOT && copy->bytes >= SM_EXPORT_BYTES)
         return COPY_EXPORT;
-    if (copy->count > 1 || (far && copy->bytes >= 2 * FAR_COPY_BYTES))
+    if (is_typed(binding, copy->from) || is_typed(binding, copy->to) || copy->count > 1 ||
+        (far && copy->bytes >= 2 * FAR_COPY_BYTES))
         return COPY_GENERAL;
     return copy->bytes == sizeof(uint64_t) ? COPY_WORD : COPY_PLAIN;
 }

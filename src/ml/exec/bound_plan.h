@@ -15,10 +15,9 @@ enum { FAR_COPY_BYTES = 4096, OPERANDS_ON_STACK = 16 };
 
 enum copy_mode {
     COPY_PLAIN,
-    COPY_WORD,    /* eight bytes */
-    COPY_EXPORT,  /* see export.h; it may be repeated */
-    COPY_GENERAL, /* repeated, or large and from beyond this core's caches */
-    COPY_TYPED    /* it packs or unpacks, and may be repeated */
+    COPY_WORD,   /* eight bytes */
+    COPY_EXPORT, /* see export.h; it may be repeated */
+    COPY_GENERAL /* repeated, with a datatype, or large and from beyond this core's caches */
 };
 
 struct bound_plan {

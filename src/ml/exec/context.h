@@ -3,6 +3,7 @@
 #ifndef ML_EXEC_CONTEXT_H
 #define ML_EXEC_CONTEXT_H
 
+#include "bcol/basesmuma/cma.h"
 #include "bcol/basesmuma/pool.h"
 #include "ml/exec/spares.h"
 #include "ml/plan/rules.h"
@@ -23,6 +24,7 @@ struct context {
     struct spares workspaces, vcalls;
     struct sm_arena arena;
     struct sm_pool pool;
+    struct cma cma;
 
     /* It guards the world's lists, the watchdog, and any team that has requests queued. It is
      * `needed` if several threads may be inside Strata. */

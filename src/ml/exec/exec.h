@@ -43,7 +43,6 @@ struct exec {
     struct fragment next;
 
     struct credit credit;
-    struct sm_exporter exporter;
     uint64_t id;    /* the same on all members */
     double timeout; /* in seconds; 0 is never */
 

@@ -35,6 +35,7 @@ static void end_call(struct exec *exec)
         workspace_return(&exec->context->workspaces, exec->workspace);
     exec->workspace = NULL;
     exec->vcall = NULL;
+    exec->in.datatype = exec->out.datatype = NULL; /* the fast path does not set them */
 }
 
 static bool awaits_network(const struct exec *exec)
@@ -64,6 +65,8 @@ strata_status executor_advance(struct exec *exec, bool polls, enum progress *pro
 void executor_cancel(struct exec *exec)
 {
     double since = seconds_now();
+    if (exec->vcall && exec->active)
+        vcall_withdraw(exec);
     for (int age = 0; age < exec->active; age++) {
         struct fragment_state *state = pipeline_fragment(exec, age);
         for (int i = state->transfers_ended; i < state->transfers_started; i++) {

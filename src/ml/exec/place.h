@@ -48,6 +48,11 @@ static inline void place_write(struct place place, size_t bytes, const void *fro
         memcpy(place_address(place), from, bytes);
 }
 
+/* As place_read and place_write, into this rank's slot and out of a peer's. `cold` says that the
+ * caller's buffer is too large for any cache. */
+void place_export(struct place place, size_t bytes, char *slot, bool cold);
+void place_import(struct place place, size_t bytes, const char *slot, bool cold);
+
 /* A copy onto itself does nothing. */
 void place_copy(struct place to, struct place from, size_t bytes);
 

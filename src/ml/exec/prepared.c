@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* About the share of a last-level cache that one rank can count on. */
-enum { STREAMING_BYTES = 8 << 20 };
-
 struct prepared *prepared_new(struct call_key key, size_t vector_entries)
 {
     struct prepared *prepared = calloc(1, sizeof *prepared + vector_entries * sizeof(size_t));

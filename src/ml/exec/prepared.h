@@ -11,6 +11,9 @@
 /* What about a call's buffers changes its plans. Ranks may differ in these. */
 enum { KEY_IN_PLACE = 1 << 8, KEY_TYPED_IN = 1 << 9, KEY_TYPED_OUT = 1 << 10 };
 
+/* About the share of a last-level cache that one rank can count on. */
+enum { STREAMING_BYTES = 8 << 20 };
+
 struct call_key {
     size_t count;
     uint64_t op_and_type;         /* a user's op is named as in a summary, not by its handle */

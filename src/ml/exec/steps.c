@@ -22,17 +22,14 @@ static struct place place_in(const struct exec *exec, enum space space, const ch
 
 static void copy_once(struct exec *exec, const struct step *step, char *to, const char *from)
 {
-    if (step->copy_mode == COPY_TYPED)
-        place_copy(place_in(exec, step->to.space, to), place_in(exec, step->from.space, from),
-                   step->bytes);
-    else if (to == from)
-        return;
-    else if (step->copy_mode == COPY_EXPORT)
-        sm_export(&exec->exporter, to, from, step->bytes, exec->prepared->streams);
-    else if (step->bytes >= FAR_COPY_BYTES)
-        op_copy(to, from, step->bytes, OP_FROM_AFAR | (streams_to(exec, step) ? OP_TO_MEMORY : 0));
-    else
-        memcpy(to, from, step->bytes);
+    struct place target = place_in(exec, step->to.space, to),
+                 source = place_in(exec, step->from.space, from);
+    if (step->copy_mode == COPY_EXPORT)
+        place_export(source, step->bytes, to, exec->prepared->streams);
+    else if (source.datatype || (step->from.space != SPACE_SLOT && !streams_to(exec, step)))
+        place_copy(target, source, step->bytes);
+    else if (!place_is(target, source))
+        place_import(target, step->bytes, from, streams_to(exec, step));
 }
 
 void step_copy_bulk(struct exec *exec, const struct fragment_state *state, const struct step *step)

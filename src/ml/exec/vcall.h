@@ -5,7 +5,7 @@
  * one slot, so all ranks stay in step. The rest is settled for each block: its sender says how long
  * it is, and its receiver checks that. A block that is empty is not mentioned at all.
  *
- *     vcall_node.c      blocks between local ranks
+ *     vcall_node.c      blocks between local ranks, with vcall_stream.c for the long ones
  *     vcall_network.c   blocks that go straight to another node
  *     vcall_leaders.c   short blocks that travel together, in one message from node to node
  */
@@ -25,6 +25,7 @@ struct block {
     size_t length; /* as its sender has it; 0 until a receiver knows */
     size_t moved;
     struct stream *stream;
+    bool offered; /* its receiver is to pull it */
 };
 
 enum direction { SENDS, RECEIVES, DIRECTIONS };
@@ -49,6 +50,7 @@ struct vcall {
     struct fragment_state *state;
     char *data;     /* what this rank shows its node: in its slot, or in a buffer */
     int local_left; /* blocks on the node that are not done, its own included */
+    bool offers;
     int first_receive, streams_left, owns_left;
     struct rendezvous_queue {
         struct rendezvous *running;
@@ -97,7 +99,10 @@ strata_status vcall_run(struct exec *exec, struct vcall *vcall, int spins);
 /* For a call on one node whose caller has taken its slot and sent all its blocks. */
 strata_status vcall_take_over(struct exec *exec, struct vcall *vcall);
 
-/* The mismatch of one block, given in bytes. */
+/* Tells local peers that the buffers which it has offered are no longer the call's. */
+void vcall_withdraw(struct exec *exec);
+
+/* The mismatch of one block, given in bytes. `sent` is SIZE_MAX if it is only known to be more. */
 strata_status vcall_name_counts(const struct exec *exec, const struct prepared *prepared,
                                 int sender, int receiver, size_t sent, size_t expected);
 

@@ -172,7 +172,6 @@ struct traffic {
     size_t out, in;
 };
 
-/* One record more than is expected still fits, so that its receiver can name the counts. */
 static strata_status traffic_in_turn(struct exec *exec, int turn, struct traffic *traffic)
 {
     int distance = distance_in_turn(exec->group, turn);
@@ -187,7 +186,7 @@ static strata_status traffic_in_turn(struct exec *exec, int turn, struct traffic
             exec->vcall->same_block ? max_size(traffic->in, expected) : traffic->in + expected;
     }
     if (traffic->in)
-        traffic->in += record_bytes(exec->vcall, exec->vcall->leader_limit);
+        traffic->in = vcall_receive_room(traffic->in);
     return STRATA_OK;
 }
 

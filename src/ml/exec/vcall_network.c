@@ -1,13 +1,15 @@
 /* The blocks of a v-call that go straight to a rank on another node.
  *
  * A block starts with a head: its length and, if it is short, its data. A long block follows in
- * chunks, two at a time. The first two go at once, and each later one when the receiver has posted
- * its receive and sent a go-ahead. So a rank never has to hold much that it has not asked for. */
+ * chunks, two at a time. Unless it is only of middling length, a chunk waits until the receiver has
+ * posted its receive and sent a go-ahead; the first go-ahead covers two. So a rank never has to
+ * hold, and copy again, much that it has not asked for. */
 #include "ml/exec/vcall_parts.h"
 
 enum {
     HEAD_BYTES = 16 << 10,
     EAGER_BYTES = HEAD_BYTES - sizeof(uint64_t),
+    MOST_UNASKED_BYTES = 128 << 10,
     CHUNKS_IN_FLIGHT = 2,
     /* A head, and for each chunk its data and its go-ahead. */
     TRANSFERS_EACH = 1 + 2 * CHUNKS_IN_FLIGHT,
@@ -37,9 +39,15 @@ static size_t chunks_in(const struct exec *exec, const struct block *block)
 }
 
 /* What of a block may arrive before its receiver is in the call. */
-static size_t unasked_bytes(const struct exec *exec, const struct block *block)
+static size_t unasked_bytes(const struct block *block)
 {
-    return min_size(block->length, CHUNKS_IN_FLIGHT * chunk_bytes(exec->group));
+    return block->length <= MOST_UNASKED_BYTES ? block->length : 0;
+}
+
+static bool needs_go_ahead(const struct exec *exec, const struct block *block, size_t chunk)
+{
+    return chunk < chunks_in(exec, block) &&
+           (chunk ? chunk >= CHUNKS_IN_FLIGHT : !unasked_bytes(block));
 }
 
 /* In place it is the receiver that stages, since a sender that did would await a go-ahead from a
@@ -148,6 +156,14 @@ static bool was_never_sent(const struct transfer *transfer)
 
 /* ---- Sending ---- */
 
+static void expect_go_ahead(struct exec *exec, struct rendezvous *send, size_t chunk)
+{
+    const struct block *block = send->block;
+    if (needs_go_ahead(exec, block, chunk))
+        exec_receive(exec, &send->go_aheads[chunk % CHUNKS_IN_FLIGHT], block->rank,
+                     vcall_tag(exec, block->rank, CHANNEL_GO_AHEAD, block->edge, chunk), NULL, 0);
+}
+
 static strata_status start_send(struct exec *exec, struct rendezvous *send)
 {
     struct block *block = send->block;
@@ -159,7 +175,8 @@ static strata_status start_send(struct exec *exec, struct rendezvous *send)
     exec_send(exec, send->head, block->rank,
               vcall_tag(exec, exec->group->rank, CHANNEL_HEAD, block->edge, 0), send->message,
               sizeof length + block->moved);
-    return credit_count_send(exec, block->rank, unasked_bytes(exec, block));
+    expect_go_ahead(exec, send, 0);
+    return credit_count_send(exec, block->rank, unasked_bytes(block));
 }
 
 static void send_chunk(struct exec *exec, struct rendezvous *send)
@@ -172,10 +189,7 @@ static void send_chunk(struct exec *exec, struct rendezvous *send)
     exec_send(exec, &send->chunks[turn], block->rank,
               vcall_tag(exec, exec->group->rank, CHANNEL_CHUNK, block->edge, index), chunk.data,
               chunk.bytes);
-    index += CHUNKS_IN_FLIGHT;
-    if (index < chunks_in(exec, block))
-        exec_receive(exec, &send->go_aheads[turn], block->rank,
-                     vcall_tag(exec, block->rank, CHANNEL_GO_AHEAD, block->edge, index), NULL, 0);
+    expect_go_ahead(exec, send, index + CHUNKS_IN_FLIGHT);
 }
 
 static strata_status advance_send(struct exec *exec, struct rendezvous *send, bool *moved)
@@ -201,9 +215,10 @@ static strata_status advance_send(struct exec *exec, struct rendezvous *send, bo
 static void start_receive(struct exec *exec, struct rendezvous *receive)
 {
     const struct block *block = receive->block;
-    exec_receive_at_most(exec, receive->head, block->rank,
-                         vcall_tag(exec, block->rank, CHANNEL_HEAD, block->edge, 0),
-                         receive->message, HEAD_BYTES);
+    exec_receive_at_most(
+        exec, receive->head, block->rank,
+        vcall_tag(exec, block->rank, CHANNEL_HEAD, block->edge, 0), receive->message,
+        vcall_receive_room(min_size(block->bytes, EAGER_BYTES) + sizeof(uint64_t)));
 }
 
 static strata_status read_head(struct exec *exec, struct rendezvous *receive)
@@ -214,7 +229,7 @@ static strata_status read_head(struct exec *exec, struct rendezvous *receive)
     receive->has_head = true;
     if (!block->length) /* a leader may have told it already */
         TRY(vcall_accept(exec, block, length));
-    return credit_count_receive(exec, block->rank, unasked_bytes(exec, block));
+    return credit_count_receive(exec, block->rank, unasked_bytes(block));
 }
 
 /* In place, data may land only where this rank's own has been sent. */
@@ -232,7 +247,7 @@ static void receive_chunk(struct exec *exec, struct rendezvous *receive)
     exec_receive(exec, &receive->chunks[turn], block->rank,
                  vcall_tag(exec, block->rank, CHANNEL_CHUNK, block->edge, index), chunk.data,
                  chunk.bytes);
-    if (index >= CHUNKS_IN_FLIGHT)
+    if (needs_go_ahead(exec, block, index))
         exec_send(exec, &receive->go_aheads[turn], block->rank,
                   vcall_tag(exec, exec->group->rank, CHANNEL_GO_AHEAD, block->edge, index), NULL,
                   0);
@@ -256,6 +271,9 @@ static strata_status advance_receive(struct exec *exec, struct rendezvous *recei
     struct block *block = receive->block;
     if (was_never_sent(receive->head))
         return vcall_accept(exec, block, 0);
+    if (transfer_has_failed(receive->head) &&
+        ofi_failure_kind(&receive->head->ofi) == OFI_WRONG_LENGTH)
+        return vcall_wrong_length(exec, block->rank, exec->group->rank, SIZE_MAX, block->bytes);
     if (!transfer_is_over(receive->head))
         return STRATA_OK;
     *moved |= !receive->has_head;

@@ -19,16 +19,16 @@ enum { K = 1024, M = K * K };
 
 const struct rule default_rules[] = {
     /*   collective      bytes         nodes    per node algorithm            radix  fragment */
-    RULE(EVERY,          TO(256 * K),  JUST(1), TO(2),   AUTO,                     0,  32 * K, "short pipeline"),
-    RULE(EVERY,          ANY,          JUST(1), TO(2),   DIRECT,                   0,  60 * K, "two ranks"),
+    RULE(EVERY,          ANY,          JUST(1), ANY,     AUTO,                     0, FITS_L2, "one node"),
+    RULE(EVERY,          ANY,          JUST(1), TO(2),   DIRECT,                   0,       0, "two ranks"),
     RULE(ALLREDUCE,      FROM(M / 4),  JUST(2), JUST(1), REDUCE_SCATTER_ALLGATHER, 2,       M, "two lone ranks, large data"),
     RULE(EVERY,          ANY,          TO(2),   JUST(1), DIRECT,                   0,       0, "two lone ranks"),
+    RULE(EVERY,          ANY,          ANY,     ANY,     AUTO,                     0, 512 * K, "few messages over TCP", .tcp_only = true),
 
     RULE(BARRIER,        ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(BARRIER,        ANY,          ANY,     ANY,     KNOMIAL,                  4,       0, "any team"),
 
     RULE(BROADCAST,      TO(256 * K),  ANY,     FROM(2), AUTO,                     0,  32 * K, "short pipeline"),
-    RULE(BROADCAST,      ANY,          JUST(1), ANY,     AUTO,                     0, 120 * K, "long pipeline"),
     RULE(BROADCAST,      ANY,          JUST(1), TO(8),   DIRECT,                   0,       0, "small node"),
     RULE(BROADCAST,      TO(16 * K),   ANY,     ANY,     KNOMIAL,                  4,       0, "small data"),
     RULE(BROADCAST,      ANY,          ANY,     ANY,     NARY,                     2,       0, "large data"),

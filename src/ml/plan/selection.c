@@ -99,6 +99,8 @@ static strata_status try_algorithm(struct topology *topology, struct algorithm_c
         selection->radix = topology->ranks;
         TRY(find_needs(topology, "flat", selection));
     }
+    if (wish.fragment == FITS_L2)
+        wish.fragment = topology->job->caches.l2 / 4;
     bool fits = fit(selection, wish.fragment, topology->max_message_bytes);
     return fits ? STRATA_OK : STRATA_ERR_UNSUPPORTED;
 }

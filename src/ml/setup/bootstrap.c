@@ -74,7 +74,7 @@ static strata_status get(const struct bootstrap *bootstrap, int rank, void *thei
 
 /* ---- Versions ---- */
 
-struct greeting {
+struct version_record {
     uint64_t nonce;
     char version[56];
 };
@@ -82,7 +82,7 @@ struct greeting {
 strata_status bootstrap_compare_versions(struct bootstrap *bootstrap)
 {
     const strata_host *host = bootstrap->host;
-    struct greeting mine = {.nonce = random_word()}, first, other;
+    struct version_record mine = {.nonce = random_word()}, first, other;
     snprintf(mine.version, sizeof mine.version, "%s (%zu-bit, %s-endian)", strata_version(),
              8 * sizeof(void *), __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "big" : "little");
     TRY(put(bootstrap, &mine, sizeof mine));
@@ -90,8 +90,7 @@ strata_status bootstrap_compare_versions(struct bootstrap *bootstrap)
     bootstrap->nonce = first.nonce;
     int end = host->fetch ? host->rank + 1 : host->ranks;
     for (int rank = host->fetch ? host->rank : 1; rank < end; rank++) {
-        other = mine;
-        TRY(rank == host->rank ? STRATA_OK : get(bootstrap, rank, &other));
+        TRY(get(bootstrap, rank, &other));
         if (memcmp(other.version, first.version, sizeof first.version) == 0)
             continue;
         /* The others have looked only at rank 0. A record of this length stops them. */

@@ -185,6 +185,7 @@ static strata_status open_world(struct startup *startup, struct address_record *
     struct world *world = startup->world;
     struct context *context = &world->context;
     context->spin_polls = spin_polls_for(context);
+    cma_open(&context->cma, context->settings.single_copy);
     world->mailboxes = startup->directory.mailboxes;
     sm_pool_open(&context->pool, &context->arena, startup->bootstrap.machine.seats,
                  context->job.caches.l2, context->lock.needed);

@@ -108,7 +108,7 @@ static void diagnose(struct team_watch *watch, const struct transfer *broken)
         look_at_local_peer(watch);
     else if (watch->awaited >= 0 && wait_query_is_due(&watch->wait))
         query_remote_peer(watch);
-    if (watch->awaited >= 0 && exec->group->local_of[watch->awaited] < 0 &&
+    if (!broken && watch->awaited >= 0 && exec->group->local_of[watch->awaited] < 0 &&
         watch->wait.waited > answer_grace && executor_has_stray_message(exec, watch->awaited))
         conclude_other_call(watch);
     if (broken && ofi_failure_kind(&broken->ofi) == OFI_NEVER_SENT)

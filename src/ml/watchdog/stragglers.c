@@ -87,6 +87,7 @@ static void name_stragglers(const struct team_watch *watch, bool queried)
     const struct exec *exec = watch->exec;
     const unsigned char *presence = watch->query.presence;
     struct chain chain = wait_chain(&watch->wait);
+    chain.circular |= chain.head == exec->context->rank;
     char absent[LIST_BYTES], silent[LIST_BYTES], peer[PHRASE_BYTES];
     list_ranks(exec, presence, ABSENT, "; not arrived: ", absent);
     list_ranks(exec, queried ? presence : NULL, SILENT, "; busy or cut off: ", silent);

@@ -37,6 +37,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define STRIKES(name, error) sabotage_strikes(#name, __FILE__, __LINE__, error)
@@ -111,6 +112,7 @@
 #define ioctl(...) GIVES_MINUS_1(ioctl, ENOMEM, __VA_ARGS__)
 #define listen(...) GIVES_MINUS_1(listen, ENOBUFS, __VA_ARGS__)
 #define poll(...) GIVES_MINUS_1(poll, ENOMEM, __VA_ARGS__)
+#define process_vm_readv(...) GIVES_MINUS_1(process_vm_readv, EPERM, __VA_ARGS__)
 #define recv(...) GIVES_MINUS_1(recv, ENOMEM, __VA_ARGS__)
 #define recvmsg(...) GIVES_MINUS_1(recvmsg, ENOMEM, __VA_ARGS__)
 #define send(...) GIVES_MINUS_1(send, ENOBUFS, __VA_ARGS__)
