@@ -25,7 +25,7 @@ struct ofi_interface_list {
 };
 
 struct ofi_address {
-    unsigned char bytes[128];
+    unsigned char bytes[288];
 };
 
 struct ofi_options {

@@ -1,10 +1,9 @@
 ofi_test_dependencies = [support_dep, strata_internal_dep]
 
-test(
-  'ofi-interface',
-  executable('test_interface', 'test_interface.c', dependencies: ofi_test_dependencies),
-  suite: 'unit',
-)
+foreach name : ['interface', 'cards']
+  program = executable('test_' + name, 'test_@0@.c'.format(name), dependencies: ofi_test_dependencies)
+  test('ofi-' + name, program, suite: 'unit')
+endforeach
 ofi_endpoint = executable(
   'test_endpoint',
   ['test_endpoint.c', 'net.c'],

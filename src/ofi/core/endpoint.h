@@ -41,7 +41,7 @@ static inline void *container_at(void *member, size_t offset)
 enum { ERROR_WRONG_LENGTH = -1, ERROR_CANCELLED = -2, ERROR_LOST = -3, ERROR_NEVER_SENT = -4 };
 
 enum {
-    PACKET_BYTES = 8 << 10,  /* off TCP; with the header, within every provider's eager limit */
+    PACKET_BYTES = 8 << 10,  /* off TCP; with the header, within the eager limit of `ofi_rxm` */
     CHUNK_BYTES = 256 << 10, /* the most that is copied through one buffer */
     SIZE_CLASSES = 17 /* of buffers: the powers of two from 64 bytes to the longest message */
 };
@@ -75,7 +75,7 @@ struct header {
 };
 
 struct chunk {
-    uint64_t address, key; /* for the read; on TCP the key is the tag on the wire */
+    uint64_t address, key; /* for the read */
     uint32_t offset, bytes;
 };
 
@@ -110,7 +110,6 @@ static inline uint64_t scramble(uint64_t tag, uint64_t salt, union label label)
 enum role {
     SENDS_PACKET,
     SENDS_CHUNK,
-    LENDS_CHUNK,
     RECEIVES_PACKET,
     FETCHES_CHUNK,
     RELEASES_CHUNK,

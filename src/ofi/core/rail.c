@@ -76,9 +76,8 @@ static int open_ep(struct rail *rail, struct fi_info *info, bool enable, const c
 
 static void close_ep(struct rail *rail)
 {
-    if (rail->ep)
-        fi_close(&rail->ep->fid);
-    rail->ep = NULL;
+    if (rail->ep && fi_close(&rail->ep->fid) != -FI_EBUSY)
+        rail->ep = NULL;
 }
 
 /* Each rank starts at another port, so that few of a node's ranks collide. */
@@ -149,6 +148,7 @@ void rails_close(struct ofi_endpoint *endpoint)
         close_ep(&endpoint->rails[rail]);
     pool_deregister(endpoint);
     for (struct rail *rail = endpoint->rails; rail < endpoint->rails + MAX_RAILS; rail++) {
+        close_ep(rail); /* `cxi` refuses while registrations are bound to it */
         if (rail->av)
             fi_close(&rail->av->fid);
         if (rail->cq)

@@ -89,17 +89,6 @@ static int post_packet(const struct ofi_endpoint *endpoint, struct ofi_buffer *b
                             flags_for(endpoint, buffer));
 }
 
-static int post_announcement(const struct ofi_endpoint *endpoint, const struct ofi_buffer *buffer)
-{
-    struct {
-        struct header header;
-        struct chunk chunk;
-    } packet = {buffer->header, buffer->chunk};
-    _Static_assert(sizeof packet == INJECT_BYTES_NEEDED, "every provider can inject it");
-    return (int)-fi_inject(endpoint->rails[buffer->rail].ep, &packet, sizeof packet,
-                           buffer->peer->handles[buffer->rail]);
-}
-
 static int post_fetch(const struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
 {
     return (int)-fi_read(endpoint->rails[buffer->rail].ep, buffer->payload, buffer->chunk.bytes,
@@ -116,7 +105,7 @@ static int post_chunk(const struct ofi_endpoint *endpoint, struct ofi_buffer *bu
                                     .desc = &descriptor,
                                     .iov_count = 1,
                                     .addr = buffer->peer->handles[0],
-                                    .tag = buffer->chunk.key,
+                                    .tag = scramble(buffer->header.tag, buffer->header.salt, label),
                                     .context = buffer,
                                     .data = label.cq_data};
     return (int)-fi_tsendmsg(endpoint->rails[0].ep, &message,
@@ -131,7 +120,6 @@ static int post(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer)
         return error;
     switch (buffer->role) {
     case SENDS_CHUNK: error = post_chunk(endpoint, buffer); break;
-    case LENDS_CHUNK: error = post_announcement(endpoint, buffer); break;
     case FETCHES_CHUNK: error = post_fetch(endpoint, buffer); break;
     default: error = post_packet(endpoint, buffer);
     }
@@ -145,8 +133,6 @@ static void note_posted(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer
 {
     buffer->posted = true;
     endpoint->unacknowledged += !buffer->acknowledged;
-    if (buffer->role == LENDS_CHUNK)
-        TAILQ_INSERT_TAIL(&buffer->peer->lent, buffer, link);
     if (buffer->owner && !is_direct(buffer) && !buffer->acknowledged && !buffer->oversized)
         end_if_over(endpoint, transfer_detach(buffer));
 }
@@ -168,37 +154,54 @@ static void enqueue(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi
     TAILQ_INSERT_TAIL(&peer->queued, buffer, link);
 }
 
+/* Puts the chunk where the peer can read it, and queues a packet that says so. */
+static void lend(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send,
+                 struct ofi_buffer *buffer, struct ofi_buffer *announcement)
+{
+    enqueue(endpoint, peer, announcement, send);
+    if (send->bytes >= STRIPED_BYTES)
+        announcement->rail = (int)((announcement->rail + peer->chunks_cut) % peer->rails);
+    buffer->peer = peer;
+    buffer->rail = announcement->rail;
+    buffer->posted = true;
+    pool_expose(endpoint, buffer);
+    transfer_attach(send, buffer);
+    TAILQ_INSERT_TAIL(&peer->lent, buffer, link);
+    announcement->header = buffer->header;
+    memcpy(announcement->payload, &buffer->chunk, sizeof buffer->chunk);
+}
+
 /* Queues the send's next chunk. */
 static int cut_chunk(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
+    const struct hooks *hooks = endpoint->hooks;
     size_t bytes = send->bytes - send->moved;
-    int error = endpoint->hooks ? endpoint->hooks->limit_chunk(endpoint, peer, &bytes) : 0;
+    int error = hooks ? hooks->limit_chunk(endpoint, peer, &bytes) : 0;
     if (error)
         return error;
-    bool direct = endpoint->hooks && endpoint->hooks->allows_direct(endpoint, peer);
+    bool direct = hooks && hooks->allows_direct(endpoint, peer);
     if (!direct && peer->chunks_copied >= CHUNKS_PER_RAIL * peer->rails)
         return FI_EAGAIN;
     bytes = direct ? bytes : min_size(bytes, CHUNK_BYTES);
-    struct ofi_buffer *buffer =
-        pool_get(endpoint, endpoint->hooks ? SENDS_CHUNK : LENDS_CHUNK, direct ? 0 : bytes);
-    if (!buffer)
+    struct ofi_buffer *buffer = pool_get(endpoint, SENDS_CHUNK, direct ? 0 : bytes);
+    struct ofi_buffer *announcement =
+        buffer && !hooks ? pool_get(endpoint, SENDS_PACKET, sizeof(struct chunk)) : NULL;
+    if (!buffer || !(hooks || announcement)) {
+        if (buffer)
+            pool_put(endpoint, buffer);
         return peer->chunks_copied ? FI_EAGAIN : FI_ENOMEM;
+    }
 
-    enqueue(endpoint, peer, buffer, send);
     buffer->header = peer_header(endpoint, peer, PACKET_ANNOUNCEMENT, send->tag, send->bytes);
     buffer->chunk = (struct chunk){.offset = (uint32_t)send->moved, .bytes = (uint32_t)bytes};
     if (direct)
         buffer->data = send->data + send->moved;
     else
         memcpy(buffer->payload, send->data + send->moved, bytes);
-    if (send->bytes >= STRIPED_BYTES)
-        buffer->rail = (int)((buffer->rail + peer->chunks_cut) % peer->rails);
-    if (endpoint->hooks)
-        buffer->chunk.key =
-            scramble(send->tag, peer->address.salt,
-                     label_for(endpoint->rank, send->tag, send->bytes, send->moved));
+    if (hooks)
+        enqueue(endpoint, peer, buffer, send);
     else
-        pool_expose(endpoint, buffer);
+        lend(endpoint, peer, send, buffer, announcement);
     buffer->counted = !direct;
     peer->chunks_copied += !direct;
     peer->chunks_cut++;
@@ -301,7 +304,8 @@ void send_released(struct ofi_endpoint *endpoint, const struct ofi_buffer *packe
     if (!buffer)
         return;
     TAILQ_REMOVE(&packet->peer->lent, buffer, link);
-    send_completed(endpoint, buffer, 0);
+    finish(endpoint, buffer, 0);
+    packet->peer->retry_at = 0;
 }
 
 /* ---- Starting ---- */
@@ -337,7 +341,7 @@ static void queue_packets(struct ofi_endpoint *endpoint, struct peer *peer,
 void send_start(struct ofi_endpoint *endpoint, struct peer *peer, struct ofi_transfer *send)
 {
     bool refused = !TAILQ_EMPTY(&peer->queued);
-    if (send->bytes > (endpoint->hooks ? endpoint->packet_bytes : OFI_EAGER_BYTES))
+    if (send->bytes > OFI_EAGER_BYTES)
         TAILQ_INSERT_TAIL(&peer->uncut, send, link);
     else
         queue_packets(endpoint, peer, send);

@@ -13,10 +13,10 @@
 /* Best first. Before 1.18 `tcp` has no RDM endpoint of its own, and `net` is the direct one. `psm3`
  * comes last because it also offers itself on plain Ethernet. */
 static const struct provider_traits known[] = {
-    {"cxi", .rdma = true, .has_rails = true, .offloads = true},
+    {"cxi", .rdma = true, .has_rails = true},
     {"efa", .rdma = true, .has_rails = true, .needs_monitor = true},
     {"opx", .rdma = true},
-    {"psm2", .rdma = true},
+    {"psm2", .rdma = true, .advice = " (beside an MPI that also uses psm2, set PSM2_MULTI_EP=1)"},
     {"verbs", .rdma = true, .has_rails = true, .offloads = true, .named_early = true},
     {"net", .over_ip = true, .named_early = true},
     {"tcp", .over_ip = true, .named_early = true},
@@ -66,7 +66,6 @@ static bool is_usable(const struct query *query, const struct fi_info *offer)
     /* ofi_rxd cuts a long message short without saying so. */
     return !strstr(offer->fabric_attr->prov_name, "ofi_rxd") &&
            offer->ep_attr->max_msg_size >= OFI_MAX_MESSAGE_BYTES &&
-           offer->tx_attr->inject_size >= INJECT_BYTES_NEEDED &&
            (!query->device ||
             strncmp(offer->domain_attr->name, query->device, strlen(query->device)) == 0);
 }

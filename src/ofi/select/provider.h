@@ -7,8 +7,7 @@
 
 enum {
     MAX_RAILS = 8,
-    RAIL_NAMES_BYTES = 96,   /* for libfabric's addresses of all rails */
-    INJECT_BYTES_NEEDED = 56 /* for an announcement */
+    RAIL_NAMES_BYTES = 256 /* for libfabric's addresses of all rails */
 };
 
 /* What Strata knows of a provider beyond what fi_getinfo says. */

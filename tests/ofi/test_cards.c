@@ -1,0 +1,82 @@
+/* What a rank reads of its RDMA cards, from a made-up sysfs. */
+#include "ofi/select/cards.h"
+#include "support/check.h"
+#include "support/unit.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static char sysfs[PATH_MAX / 2];
+
+static void put(const char *name, const char *line)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/class/%s", sysfs, name);
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0700);
+    }
+    FILE *file = fopen(path, "w");
+    CHECK(file && fprintf(file, "%s\n", line) > 0 && fclose(file) == 0);
+}
+
+TEST(a_fabric_needs_a_port_that_is_up)
+{
+    CHECK(!cards_have_fabric(sysfs));
+    put("infiniband/mlx5_0/ports/1/state", "1: DOWN");
+    put("cxi/cxi0/device/net/hsn0/operstate", "down");
+    CHECK(!cards_have_fabric(sysfs));
+    put("infiniband/mlx5_0/ports/2/state", "4: ACTIVE");
+    CHECK(cards_have_fabric(sysfs));
+    put("infiniband/mlx5_0/ports/2/state", "2: INIT");
+    put("cxi/cxi0/device/net/hsn0/operstate", "up");
+    CHECK(cards_have_fabric(sysfs));
+}
+
+TEST(ranks_take_turns_at_the_nearest_cards)
+{
+    static const char *const names[] = {"mlx5_0", "mlx5_1", "mlx5_2", "cxi0"};
+    char near[32];
+    char far[32];
+    int cpu = sched_getcpu();
+    cpu_set_t only = {0};
+    CPU_SET(cpu, &only);
+    CHECK_EQUAL(sched_setaffinity(0, sizeof only, &only), 0);
+    for (int rank = 0; rank < 5; rank++)
+        CHECK_EQUAL(cards_nearest(sysfs, names, 4, rank), rank % 4);
+
+    snprintf(near, sizeof near, "%d-%d,%d", cpu + 2, cpu + 5, cpu);
+    snprintf(far, sizeof far, "%d-%d", cpu + 1, cpu + 64);
+    put("infiniband/mlx5_0/device/local_cpulist", far);
+    put("infiniband/mlx5_1/device/local_cpulist", near);
+    put("infiniband/mlx5_2/device/local_cpulist", far);
+    for (int rank = 0; rank < 3; rank++)
+        CHECK_EQUAL(cards_nearest(sysfs, names, 4, rank), 1);
+
+    snprintf(near, sizeof near, "0-%d", cpu);
+    put("cxi/cxi0/device/local_cpulist", near);
+    for (int rank = 0; rank < 4; rank++)
+        CHECK_EQUAL(cards_nearest(sysfs, names, 4, rank), rank % 2 ? 3 : 1);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static void remove_sysfs(void) { nftw(sysfs, remove_entry, 8, FTW_DEPTH | FTW_PHYS); }
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_fabric_needs_a_port_that_is_up),
+                                       cmocka_unit_test(ranks_take_turns_at_the_nearest_cards)};
+    const char *folder = getenv("TMPDIR");
+    snprintf(sysfs, sizeof sysfs, "%s/sysfs-XXXXXX", folder ? folder : "/tmp");
+    CHECK(mkdtemp(sysfs) && atexit(remove_sysfs) == 0);
+    return UNIT_RUN(tests, argc > 1 ? argv[1] : NULL);
+}
