@@ -63,7 +63,7 @@ static strata_status open_on(const struct ofi_options *options, const struct int
         return FAIL_NO_MEMORY("the network endpoint");
     TRY(provider_choose(options, interface, allow_rdma, provider));
     endpoint->hooks = provider->tcp ? &tcp_hooks : NULL;
-    endpoint->packet_bytes = provider->tcp ? TCP_PACKET_BYTES : PACKET_BYTES;
+    endpoint->packet_bytes = provider->tcp ? OFI_EAGER_BYTES : PACKET_BYTES;
     transport_of(endpoint)->one_subnet = !interface->routed;
     endpoint->description = (struct ofi_description){.provider = provider_name(provider),
                                                      .interface = provider->interface,

@@ -51,7 +51,7 @@ static void settle(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
         endpoint->unsure_receives -= receive->unsure;
         table_remove(&endpoint->receives, &receive->entry);
         transfer_end(endpoint, receive, whole ? 0 : receive->error);
-    } else if (receive->bytes > endpoint->packet_bytes && endpoint->hooks) {
+    } else if (receive->bytes > OFI_EAGER_BYTES && endpoint->hooks) {
         offer_direct(endpoint, receive);
         bool unsure = LIST_EMPTY(&receive->buffers) || (receive->at_most && !receive->matched);
         endpoint->unsure_receives += unsure - receive->unsure;

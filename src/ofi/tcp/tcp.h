@@ -6,9 +6,6 @@
 
 extern const struct hooks tcp_hooks;
 
-/* Copying a longer message would cost more than it saves. */
-enum { TCP_PACKET_BYTES = 4 << 10 };
-
 /* What the hooks keep for the endpoint. It starts as zeros. */
 struct transport {
     bool one_subnet;
