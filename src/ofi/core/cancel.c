@@ -41,8 +41,10 @@ void cancel_transfer(struct ofi_endpoint *endpoint, struct ofi_transfer *transfe
         receive_fail(endpoint, transfer, ERROR_CANCELLED);
     if (!endpoint->hooks)
         return;
-    for (; !ends_in_time(endpoint, peer, transfer, since); since = seconds_now())
+    while (!ends_in_time(endpoint, peer, transfer, since)) {
         endpoint->hooks->reset(endpoint, peer);
+        since = seconds_now();
+    }
     endpoint->hooks->cancelled(endpoint);
 }
 

@@ -329,8 +329,8 @@ void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *
 
 /* ---- progress.c ---- */
 
-/* Posts buffers for the rail's packets, up to the number that it should have. */
-int progress_post_packets(struct ofi_endpoint *endpoint, int rail);
+/* Posts buffers for the packets of the rail at `index`, up to the number that it should have. */
+int progress_post_packets(struct ofi_endpoint *endpoint, int index);
 /* Says whether anything completed. */
 bool progress_poll(struct ofi_endpoint *endpoint);
 

@@ -73,7 +73,8 @@ static void complete(struct ofi_endpoint *endpoint, const struct fi_cq_tagged_en
     case RECEIVES_PACKET: take_packet(endpoint, buffer, entry->len); break;
     case RECEIVES_DIRECT: receive_direct_completed(endpoint, buffer, entry->len, error); break;
     case RECEIVES_WILDCARD:
-        endpoint->hooks->wildcard_completed(endpoint, buffer, error ? NULL : entry);
+        if (endpoint->hooks)
+            endpoint->hooks->wildcard_completed(endpoint, buffer, error ? NULL : entry);
         break;
     default: send_completed(endpoint, buffer, error);
     }
