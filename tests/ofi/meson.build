@@ -44,6 +44,10 @@ foreach peer, suite : {'ompi5': 'ci', 'impi': 'extended'}
   endforeach
 endforeach
 
+if 'mpich' in preload_libraries
+  test('psm3', find_program('psm3'), args: meson.project_build_root(), suite: 'extended', timeout: 300)
+endif
+
 if pmix.found()
   test(
     'wrong-interface',

@@ -80,6 +80,14 @@ void net_read_arguments(int argc, char **argv)
     net_seconds = found.rdma ? 60 : 20; /* the cards are emulated */
 }
 
+static uint64_t environment_hash(void)
+{
+    uint64_t hash = 0;
+    for (char **entry = environ; *entry; entry++)
+        hash = hash_bytes(hash, *entry, strlen(*entry) + 1);
+    return hash;
+}
+
 struct ofi_endpoint *net_open(const struct rank *self, bool threads)
 {
     static struct ofi_interface_list lists[JOB_MAX_RANKS];
@@ -96,7 +104,9 @@ struct ofi_endpoint *net_open(const struct rank *self, bool threads)
     struct ofi_endpoint *endpoint = NULL;
     ofi_list_interfaces(options.settings, &list);
     CHECK_EQUAL(self->host.allgather(&list, lists, sizeof list, self->host.context), 0);
+    uint64_t environment = environment_hash();
     CHECK_OK(ofi_open(&options, &endpoint, &address));
+    CHECK(environment == environment_hash());
     CHECK_EQUAL(self->host.allgather(&address, addresses, sizeof address, self->host.context), 0);
     CHECK_OK(ofi_meet(endpoint, addresses));
     CHECK(!endpoint->provider.traits.over_ip ||

@@ -31,6 +31,7 @@ void net_read_arguments(int argc, char **argv);
 strata_status net_open_alone(const char *provider, const char *interface,
                              struct ofi_endpoint **endpoint, struct ofi_address *address);
 
+/* Also checks that the environment stays as it was. */
 struct ofi_endpoint *net_open(const struct rank *self, bool threads);
 
 /* Polls until every rank has come here. */

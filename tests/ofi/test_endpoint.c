@@ -29,14 +29,6 @@ static int entries_in(const char *path)
     return count;
 }
 
-static uint64_t environment_hash(void)
-{
-    uint64_t hash = 0;
-    for (char **entry = environ; *entry; entry++)
-        hash = hash_bytes(hash, *entry, strlen(*entry) + 1);
-    return hash;
-}
-
 static void own_handler(int number) { (void)number; }
 
 static void load_quietly(struct rank *self)
@@ -44,7 +36,6 @@ static void load_quietly(struct rank *self)
     static const int signals[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         signal(signals[i], i % 2 ? own_handler : SIG_DFL);
-    uint64_t environment = environment_hash();
     int threads = entries_in("/proc/self/task");
     CHECK(!dlopen("libfabric.so.1", RTLD_NOLOAD | RTLD_LAZY));
 
@@ -55,7 +46,6 @@ static void load_quietly(struct rank *self)
     CHECK_EQUAL(fegetexcept(), traps);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         CHECK(signal(signals[i], SIG_DFL) == (i % 2 ? own_handler : SIG_DFL));
-    CHECK(environment == environment_hash());
     CHECK_EQUAL(entries_in("/proc/self/task"), threads);
     ofi_close(endpoint);
 }
