@@ -44,10 +44,10 @@ extern "C" {
 #endif
 
 #define STRATA_VERSION_MAJOR 1
-#define STRATA_VERSION_MINOR 0
+#define STRATA_VERSION_MINOR 1
 #define STRATA_VERSION_PATCH 0
 
-/* The version of the library in use, such as "1.0.0". */
+/* The version of the library in use, such as "1.1.0". */
 STRATA_API const char *strata_version(void);
 
 /* ---- Status and messages ------------------------------------------------------------------ */

@@ -362,13 +362,9 @@ strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, in
 
 void sbgp_tree_free(struct sbgp_tree *tree)
 {
-    if (tree->borrowed)
-        *tree = (struct sbgp_tree){0};
-    free(tree->rank_at);
-    free(tree->position_of);
-    free(tree->groups);
-    free(tree->children);
-    free(tree->node_groups);
-    free(tree->node_at);
+    void *arrays[] = {tree->rank_at,  tree->position_of, tree->groups,
+                      tree->children, tree->node_groups, tree->node_at};
+    for (size_t i = 0; !tree->borrowed && i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
     *tree = (struct sbgp_tree){0};
 }

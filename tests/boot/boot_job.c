@@ -104,7 +104,8 @@ static void take(const char *step)
     else if (strcmp(step, "give-up") == 0)
         printf("finalize: %s\n", strata_status_name(strata_finalize(world)));
     else if (strcmp(step, "extra-barrier") == 0)
-        printf("barrier: %s\n", strata_team_rank(world) ? "none" : strata_status_name(strata_barrier(world)));
+        printf("barrier: %s\n",
+               strata_team_rank(world) ? "none" : strata_status_name(strata_barrier(world)));
     else if (strcmp(step, "dawdle") == 0)
         usleep(strata_team_rank(world) == 1 ? 2500000 : 0);
     else if (strcmp(step, "sum") == 0)

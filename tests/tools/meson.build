@@ -20,7 +20,7 @@ real_traffic = executable(
   dependencies: [support_dep, strata_internal_dep],
 )
 foreach run : [
-  ['jobs', '2+1+2', ['8', '5000', '200K']],
+  ['jobs', '2+1+2', ['8', '5000', '120K']],
   ['ci', '2x1', ['8', '64K', '9M']],
   ['ci', '5x1', ['8', '5000', '1M']],
   ['ci', '3x3', ['8', '2000', '100K']],

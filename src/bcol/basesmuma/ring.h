@@ -110,6 +110,13 @@ static inline bool sm_published(const char *slot, uint64_t stamp, int stage)
     return flag - (stamp + (uint64_t)stage) <= (uint64_t)(STAGE_LAST - stage);
 }
 
+/* Asking for the data after the flag's line, along with the flag, saves a second trip. */
+static inline void sm_prefetch(const char *slot, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch(slot + CACHE_LINE + at);
+}
+
 /* The offset in the arena of the slot's buffer. It is written and read as data is. */
 static inline uint64_t *sm_buffer_word(char *slot) { return (uint64_t *)slot + 1; }
 

@@ -293,7 +293,8 @@ strata_status blocks_read(strata_team *team, const strata_call *call,
     vcall->accepts_shorter =
         call->flags & STRATA_ACCEPT_SHORTER && !group->topology.settings.strict;
     /* The ranks of a rooted call must not wait for each other, and neighbours are few. */
-    bool dense = group->nodes > 1 && !traits->neighborhood && !family_has_root(traits->family);
+    bool dense = group->nodes > 1 && traits->uneven && !traits->neighborhood &&
+                 !family_has_root(traits->family);
     vcall->leader_limit = dense ? vcall_leader_limit(group) : 0;
 
     strata_status status = traits->neighborhood ? read_neighborhood(team, call, vcall)

@@ -26,7 +26,7 @@ strata_status key_of_call(const strata_call *call, struct call_key *key, struct 
     strata_op op = call->op;
     if (op_is_user(op) && family_traits[traits->family].reduces) {
         TRY(op_resolve(op, call->type, user));
-        op = user->commutative ? SUMMARY_USER_OP : SUMMARY_ORDERED_USER_OP;
+        op = summary_of_user_op(user);
     }
     bool one = buffers_are_one(call->in, call->in_datatype, call->out, call->out_datatype);
     *key = call_key(call->collective, traits->uneven || traits->neighborhood ? 0 : call->count,
@@ -132,7 +132,7 @@ static bool has_tuning_rule(const struct group *group, enum family family)
 static bool may_copy_once(const struct group *group, enum family family, size_t block_bytes)
 {
     bool exchanges = family == FAMILY_ALLTOALL || (family == FAMILY_ALLGATHER && group->size == 2);
-    return exchanges && group->nodes == 1 && group->size > 1 && block_bytes >= CMA_LEAST_BYTES &&
+    return exchanges && group->topology.tree.largest_node > 1 && block_bytes >= CMA_LEAST_BYTES &&
            !group->topology.settings.fragment;
 }
 
@@ -146,7 +146,7 @@ static strata_status fill(struct group *group, struct prepared *prepared)
     TRY(check_scalars(group, &call, &prepared->reducer));
     prepared->element = traits->family == FAMILY_BARRIER ? 0 : strata_type_size(call.type);
     prepared->identity = identity_of(&call);
-    prepared->always_checked = op_is_user(prepared->identity.call.summary.op) || settings->strict;
+    prepared->always_checked = settings->strict;
     prepared->buffers.aliasing = aliasing_of(call.collective, group->rank == call.root);
     prepared->algorithm_is_chosen =
         settings->forced[traits->family].algorithm || has_tuning_rule(group, traits->family);

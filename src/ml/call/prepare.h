@@ -12,6 +12,11 @@ static inline struct call_key call_key(strata_collective collective, size_t coun
                              (uint64_t)(uint32_t)root << 32 | bits | (uint32_t)collective};
 }
 
+static inline strata_op summary_of_user_op(const struct op_reducer *user)
+{
+    return user->commutative ? SUMMARY_USER_OP : SUMMARY_ORDERED_USER_OP;
+}
+
 /* Only these are planned differently in place. */
 static inline uint32_t in_place_bit(strata_collective collective, bool buffers_are_one)
 {

@@ -144,9 +144,13 @@ INLINE bool receive_blocks(struct exec *exec, const struct side *side, size_t el
         char *slot = state->base[SPACE_SLOT] + (size_t)rank * exec->ring.row_bytes, *room;
         if (rank == self || !bytes)
             continue;
-        for (; !sm_published(slot, state->stamp, STAGE_BLOCKS); cpu_relax())
+        for (; !sm_published(slot, state->stamp, STAGE_BLOCKS); cpu_relax()) {
+            sm_prefetch(slot, bytes > SM_INLINE_BYTES - table_bytes(1) && bytes <= SM_SMALL_BYTES
+                                  ? bytes
+                                  : 0);
             if (spins-- <= 0)
                 return false;
+        }
         if (table_room_of(exec, slot, &room) != STRATA_OK)
             return false;
         struct entry entry = table_find((const struct table *)room, state->stamp, self, 0);

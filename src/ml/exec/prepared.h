@@ -43,7 +43,7 @@ struct prepared {
     struct call_identity identity;
     struct op_reducer reducer; /* of a user's op, each call brings its own */
     size_t element;            /* the bytes of its type */
-    bool always_checked;       /* it has a user's op, or strict mode compares every call */
+    bool always_checked;       /* a service collective comes first, so it has no fast path */
     bool algorithm_is_chosen;  /* a setting or a tuning rule wants this uneven call planned */
     bool is_vcall;             /* whatever its counts */
     bool streams;              /* its data is too large to be worth caching */

@@ -87,9 +87,7 @@ STEP_INLINE bool step_await(struct exec *exec, const struct fragment_state *stat
 {
     const char *slot = state->base[SPACE_SLOT] + step->from.offset;
     while (!sm_published(slot, state->stamp, step->stage)) {
-        /* Asking for the data along with the flag saves a second trip once the flag is up. */
-        for (size_t at = 0; spins > 0 && at < step->bytes; at += CACHE_LINE)
-            __builtin_prefetch(slot + CACHE_LINE + at);
+        sm_prefetch(slot, spins > 0 ? step->bytes : 0);
         if (spins-- <= 0)
             return false;
         cpu_relax();

@@ -301,7 +301,9 @@ static struct block *block_in_turn(const struct exec *exec, enum direction direc
     const struct vcall *vcall = exec->vcall;
     const struct block_list *list = &vcall->blocks[direction][REMOTE];
     int self = exec->group->rank;
-    int from = vcall->in_place ? exec->group->size - self : self;
+    /* In an alltoall, only some ranks may be in place. */
+    bool by_sum = vcall->in_place || !vcall->prepared->buffers.has_gaps;
+    int from = by_sum ? exec->group->size - self : self;
     int low = 0;
     for (int high = vcall->neighborhood ? 0 : list->count; low < high;) {
         int middle = (low + high) / 2;
@@ -310,7 +312,7 @@ static struct block *block_in_turn(const struct exec *exec, enum direction direc
         else
             high = middle;
     }
-    bool backwards = direction == RECEIVES && !vcall->in_place && !vcall->neighborhood;
+    bool backwards = direction == RECEIVES && !by_sum && !vcall->neighborhood;
     return &list->at[(backwards ? low + list->count - 1 - turn : low + turn) % list->count];
 }
 
