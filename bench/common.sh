@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What compare and traffic share.
+# What compare, traffic and everything share.
 source "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../scripts/common.sh"
 unset OMP_NUM_THREADS OMP_THREAD_LIMIT # nproc would take them for the number of cores
 
@@ -8,15 +8,11 @@ usage() {
   exit "$1"
 }
 
-build_layers() {
+build_everything() {
   build=$(build_folder)
   scripts/install-packages build test
   configure "$build"
-  quietly meson compile -C "$build" strata-openmpi strata-mpich
+  quietly meson compile -C "$build"
 }
 
-layer_for() {
-  local abi=openmpi
-  [[ $1 == mpich5 || $1 == impi ]] && abi=mpich
-  find "$build/src" -name "libstrata-$abi.so" | grep .
-}
+layer() { echo "$build/src/embed/libstrata-mpi.so"; }

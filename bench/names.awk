@@ -17,8 +17,8 @@ function layout_name(layout,    part) {
 }
 
 function size_name(bytes) {
-    if (bytes >= 1048576) return bytes / 1048576 " MiB"
-    return bytes >= 1024 ? bytes / 1024 " KiB" : bytes " B"
+    if (bytes >= 1048576) return sprintf("%.3g MiB", bytes / 1048576)
+    return bytes >= 1024 ? sprintf("%.4g KiB", int(bytes / 1024 + 0.5)) : bytes " B"
 }
 
 function cell_name(collective, bytes) {

@@ -16,15 +16,16 @@ function summary(title, shows_worst,    l, p, mean) {
     print ""
 }
 
-function losses(    l, p, c, key, part, count) {
-    print "### Every cell in which Strata is slower\n"
+function losses(floor,    l, p, c, key, part, count, slower) {
+    print "### Every cell below " floor "\n"
     for (l = 1; l <= layouts[0]; l++)
         for (p = 1; p <= peers[0]; p++)
             for (c = 1; c <= cells[0]; c++) {
                 key = peers[p] SUBSEP layouts[l] SUBSEP cells[c]
                 if (!(key in speedups)) continue
                 total++
-                if (median(speedups[key]) >= 1) continue
+                slower += median(speedups[key]) < 1
+                if (median(speedups[key]) >= floor) continue
                 if (!count++)
                     print "| Layout | Peer | Call | Strata (us) | Peer (us) | Speedup |\n|---|---|---|--:|--:|--:|"
                 split(cells[c], part, SUBSEP)
@@ -32,7 +33,7 @@ function losses(    l, p, c, key, part, count) {
                     cell_name(part[1], part[2]), median(strata_us[key]), median(peer_us[key]),
                     median(speedups[key])
             }
-    printf "%sStrata is slower in %d of %d cells.\n\n", count ? "\n" : "", count, total
+    printf "%sStrata is slower in %d of %d cells.\n\n", count ? "\n" : "", slower, total
 }
 
 # The median of a call's time less the bare flag exchange's at the same moment.
@@ -78,7 +79,7 @@ function two_ranks(    row, p, label, figure, near) {
 END {
     summary("Speedup: the geometric mean over all cells", 0)
     summary("Speedup in the worst cell", 1)
-    losses()
+    losses(patterns ? 0.9 : 0.95)
     for (l = 1; l <= layouts[0]; l++)
-        if (layouts[l] == "1x2") two_ranks()
+        if (layouts[l] == "1x2" && !patterns) two_ranks()
 }
