@@ -1,7 +1,7 @@
 project(
   'strata',
   'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0',
   default_options: ['c_std=c11', 'warning_level=3', 'buildtype=release'],
