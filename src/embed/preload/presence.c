@@ -98,7 +98,7 @@ static void await_all(MPI_Request *request, int rank)
             embed_say("ending the job: after %.0f s in MPI_Init, some rank has not started Strata: "
                       "it is late, " WHAT_IS_MISSING,
                       waited);
-            pmpi.Abort(pmpi.world, MPI_ERR_OTHER);
+            job_abort(MPI_ERR_OTHER);
         } else if (waited > warn_after && !warned) {
             embed_say("rank %d waits in MPI_Init for a rank that has not started Strata: it is "
                       "late, " WHAT_IS_MISSING,
