@@ -1,4 +1,5 @@
 /* Under the preload library, a call takes any of its forms. The reference is the host's own. */
+#include "../../src/embed/shared/signatures.h"
 #include "host.h"
 #include "trial.h"
 
@@ -18,13 +19,20 @@ enum form { BLOCKING_FORM, NONBLOCKING_FORM, PERSISTENT_FORM, FORMS };
 
 static void issue_in_host(const struct trial *t) { WITH_INT_ARRAYS(IN_HOST) }
 
-static void issue_small(const struct trial *t, enum form form, MPI_Request *request)
-{
-    WITH_INT_ARRAYS(IN_FORM)
-}
+static void issue_small(const struct trial *t, enum form form,
+                        MPI_Request *request){WITH_INT_ARRAYS(IN_FORM)}
 
-#if MPI_VERSION >= 4
-static void issue_large(const struct trial *t, enum form form, MPI_Request *request)
+/* The library has the large-count functions even where the host does not. */
+#define DECLARE_LARGE(Name, name, collective, SIGNATURE)                                           \
+    __attribute__((weak)) int MPI_##Name##_c(SIGNATURE(AS_PARAMETER, MPI_Count, MPI_Aint)),        \
+        MPI_I##name##_c(SIGNATURE(AS_PARAMETER, MPI_Count, MPI_Aint), MPI_Request *request),       \
+        MPI_##Name##_init_c(SIGNATURE(AS_PARAMETER, MPI_Count, MPI_Aint), MPI_Info info,           \
+                            MPI_Request *request);
+#if MPI_VERSION < 4
+EMBED_COUNTED_COLLECTIVES(DECLARE_LARGE)
+#endif
+
+    static void issue_large(const struct trial *t, enum form form, MPI_Request *request)
 {
     /* A request may read them until it is freed. */
     static MPI_Count counts[2][MOST_RANKS];
@@ -42,7 +50,6 @@ static void issue_large(const struct trial *t, enum form form, MPI_Request *requ
     SWITCH(LARGE, IN_FORM, UNLESS_IGNORED(s, counts[0]), UNLESS_IGNORED(s, places[0]),
            UNLESS_IGNORED(r, counts[1]), UNLESS_IGNORED(r, places[1]))
 }
-#endif
 
 void issue(const struct trial *trial, bool reference)
 {
@@ -50,10 +57,8 @@ void issue(const struct trial *trial, bool reference)
     MPI_Request request = MPI_REQUEST_NULL;
     if (reference)
         issue_in_host(trial);
-#if MPI_VERSION >= 4
     else if (trial->variant / FORMS % 3 == 0)
         issue_large(trial, form, &request);
-#endif
     else
         issue_small(trial, form, &request);
     if (request != MPI_REQUEST_NULL && form == PERSISTENT_FORM)

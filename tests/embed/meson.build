@@ -19,6 +19,7 @@ preload_tests = [
   ['jobs', 'differential', 'mpich4', '2', '1600'],
   ['jobs', 'legal', 'ompi4', '4', 'bad-arguments'],
   ['jobs', 'legal', 'mpich4', '2', 'bad-arguments'],
+  ['jobs', 'large-counts', 'ompi4', '3'],
   ['jobs', 'statistics', 'ompi4', '2'],
   ['jobs', 'threads', 'ompi4', '2'],
   ['jobs', 'reproducible', 'ompi4', '5'],

@@ -5,6 +5,7 @@
 #include "preload/progress.h"
 #include "preload/requests.h"
 #include "preload/tables.h"
+#include "shared/host_call.h"
 #include "shared/quick.h"
 #include "shared/report.h"
 #include "shared/run.h"
@@ -73,6 +74,15 @@ static int serve(const struct embed_args *args, enum embed_mode mode, MPI_Reques
     return error == EMBED_FALL_BACK ? error : job_raise(args->comm, error);
 }
 
+/* As serve, but it also stands in for a function that the host lacks. */
+static int serve_or_stand_in(const struct embed_args *args, enum embed_mode mode,
+                             MPI_Request *request, enum entry entry)
+{
+    int error = serve(args, mode, request);
+    bool missing = error == EMBED_FALL_BACK && entry_host(entry) == (any_function *)entry_missing;
+    return missing ? embed_host_call(args, mode, request) : error;
+}
+
 /* ---- The functions ------------------------------------------------------------------------ */
 
 #define ARGS(which, SIGNATURE, C, D)                                                               \
@@ -84,7 +94,8 @@ static int serve(const struct embed_args *args, enum embed_mode mode, MPI_Reques
     {                                                                                              \
         if (served_quickly(ARGS(collective, SIGNATURE, C, D), NULL))                               \
             return served();                                                                       \
-        int error = serve(ARGS(collective, SIGNATURE, C, D), EMBED_BLOCKING, NULL);                \
+        int error = serve_or_stand_in(ARGS(collective, SIGNATURE, C, D), EMBED_BLOCKING, NULL,     \
+                                      ENTRY_##name);                                               \
         return error == EMBED_FALL_BACK ? HOST(name)(SIGNATURE(AS_ARGUMENT, C, D)) : error;        \
     }
 
@@ -93,7 +104,8 @@ static int serve(const struct embed_args *args, enum embed_mode mode, MPI_Reques
     {                                                                                              \
         if (request && served_quickly(ARGS(collective, SIGNATURE, C, D), request))                 \
             return served();                                                                       \
-        int error = serve(ARGS(collective, SIGNATURE, C, D), EMBED_NONBLOCKING, request);          \
+        int error = serve_or_stand_in(ARGS(collective, SIGNATURE, C, D), EMBED_NONBLOCKING,        \
+                                      request, ENTRY_##name);                                      \
         return error == EMBED_FALL_BACK ? HOST(name)(SIGNATURE(AS_ARGUMENT, C, D), request)        \
                                         : error;                                                   \
     }
@@ -101,7 +113,8 @@ static int serve(const struct embed_args *args, enum embed_mode mode, MPI_Reques
 #define PERSISTENT(name, collective, SIGNATURE, C, D)                                              \
     static int serve_##name(SIGNATURE(AS_PARAMETER, C, D), MPI_Info info, MPI_Request *request)    \
     {                                                                                              \
-        int error = serve(ARGS(collective, SIGNATURE, C, D), EMBED_PERSISTENT, request);           \
+        int error = serve_or_stand_in(ARGS(collective, SIGNATURE, C, D), EMBED_PERSISTENT,         \
+                                      request, ENTRY_##name);                                      \
         return error == EMBED_FALL_BACK ? HOST(name)(SIGNATURE(AS_ARGUMENT, C, D), info, request)  \
                                         : error;                                                   \
     }

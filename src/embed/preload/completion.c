@@ -111,6 +111,54 @@ static int finish_some(int result, int count, const MPI_Request *handles, int *d
     return result;
 }
 
+/* ---- MPI 4.1's functions, for an older host ---------------------------------------------- */
+
+/* They cannot tell an inactive request of the host's from a complete one. */
+static bool is_hosts(const MPI_Request *handle)
+{
+    return *handle != pmpi.no_request && !ours(handle);
+}
+
+static int stand_in_all(int count, MPI_Request *handles, int *flag, MPI_Status *statuses)
+{
+    int error = MPI_SUCCESS;
+    *flag = 1;
+    for (int i = 0; i < count && *flag && !error; i++)
+        error = pmpi.Request_get_status(
+            handles[i], flag, statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[i]);
+    return error;
+}
+
+static int stand_in_any(int count, MPI_Request *handles, int *index, int *flag, MPI_Status *status)
+{
+    int error = pmpi.Request_get_status(pmpi.no_request, flag, status);
+    *index = MPI_UNDEFINED;
+    for (int i = 0; i < count && *index == MPI_UNDEFINED && !error; i++)
+        if (is_hosts(&handles[i]) && !(error = pmpi.Request_get_status(handles[i], flag, status)) &&
+            *flag)
+            *index = i;
+    return error;
+}
+
+static int stand_in_some(int count, MPI_Request *handles, int *done, int *indices,
+                         MPI_Status *statuses)
+{
+    int error = MPI_SUCCESS;
+    *done = MPI_UNDEFINED;
+    for (int i = 0, found = 0, flag = 0; i < count && !error; i++)
+        if (is_hosts(&handles[i])) {
+            error = pmpi.Request_get_status(handles[i], &flag,
+                                            statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE
+                                                                            : &statuses[found]);
+            if (flag)
+                indices[found++] = i;
+            *done = found;
+        }
+    return error;
+}
+
+#define HOST_OR(name, stand_in) (HOST_HAS(name) ? HOST(name) : (stand_in))
+
 /* ---- Tests -------------------------------------------------------------------------------- */
 
 /* A program that polls one of ours in a loop counts on that to move its other messages. */
@@ -162,14 +210,14 @@ static int serve_MPI_Request_get_status(MPI_Request handle, int *flag, MPI_Statu
     static int serve_##name(int count, MPI_Request *handles, int *flag, MPI_Status *statuses)      \
     {                                                                                              \
         if (!requests_exist() || !flag)                                                            \
-            return HOST(name)(count, handles, flag, statuses);                                     \
+            return HOST_OR(name, stand_in_all)(count, handles, flag, statuses);                    \
         progress_poll();                                                                           \
         if (any_running(count, handles)) {                                                         \
             progress_host(NULL);                                                                   \
             *flag = 0;                                                                             \
             return MPI_SUCCESS;                                                                    \
         }                                                                                          \
-        int result = HOST(name)(count, handles, flag, statuses);                                   \
+        int result = HOST_OR(name, stand_in_all)(count, handles, flag, statuses);                  \
         return accepted(result) && (result || *flag)                                               \
                    ? finish_all(result, count, handles, statuses, taken)                           \
                    : result;                                                                       \
@@ -180,9 +228,9 @@ static int serve_MPI_Request_get_status(MPI_Request handle, int *flag, MPI_Statu
                             MPI_Status *status)                                                    \
     {                                                                                              \
         if (!requests_exist())                                                                     \
-            return HOST(name)(count, handles, index, flag, status);                                \
+            return HOST_OR(name, stand_in_any)(count, handles, index, flag, status);               \
         progress_poll();                                                                           \
-        int error = HOST(name)(count, handles, index, flag, status);                               \
+        int error = HOST_OR(name, stand_in_any)(count, handles, index, flag, status);              \
         if (error || (*flag && *index != MPI_UNDEFINED))                                           \
             return error;                                                                          \
         bool host_idle = *flag;                                                                    \
@@ -197,9 +245,9 @@ static int serve_MPI_Request_get_status(MPI_Request handle, int *flag, MPI_Statu
                             MPI_Status *statuses)                                                  \
     {                                                                                              \
         if (!requests_exist())                                                                     \
-            return HOST(name)(count, handles, done, indices, statuses);                            \
+            return HOST_OR(name, stand_in_some)(count, handles, done, indices, statuses);          \
         progress_poll();                                                                           \
-        int result = HOST(name)(count, handles, done, indices, statuses);                          \
+        int result = HOST_OR(name, stand_in_some)(count, handles, done, indices, statuses);        \
         if (!accepted(result))                                                                     \
             return result;                                                                         \
         bool host_idle = *done == MPI_UNDEFINED;                                                   \

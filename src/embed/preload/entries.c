@@ -12,7 +12,11 @@ const char *entry_name(enum entry entry)
 }
 
 /* MPI_SUCCESS is 0 in every ABI, and no other code is shared. */
-static int missing_function(void) { return 1; }
+int entry_missing(void)
+{
+    fputs("strata: the program called an MPI function that no loaded library has\n", stderr);
+    return 1;
+}
 
 any_function *entry_find_host(enum entry entry)
 {
@@ -21,10 +25,8 @@ any_function *entry_find_host(enum entry entry)
     /* The serial stand-ins for MPI that some programs use have no profiling names. */
     if (!function)
         function = symbol_after_us(name + 1);
-    if (!function) {
-        fprintf(stderr, "strata: the program called %s, which no loaded library has\n", name + 1);
-        return (any_function *)missing_function;
-    }
+    if (!function)
+        function = (any_function *)entry_missing;
     atomic_store_explicit(&entry_hosts[entry], function, memory_order_relaxed);
     return function;
 }

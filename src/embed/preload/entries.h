@@ -31,7 +31,7 @@
 #define OBJECT_ENTRIES(X) \
     X(MPI_Comm_dup, 2) X(MPI_Comm_dup_with_info, 3) X(MPI_Comm_idup, 3) \
     X(MPI_Comm_idup_with_info, 4) X(MPI_Comm_split, 4) X(MPI_Comm_split_type, 5) \
-    X(MPI_Comm_create, 3) X(MPI_Comm_create_group, 4) X(MPI_Comm_create_from_group, 5) \
+    X(MPI_Comm_create, 3) X(MPI_Comm_create_group, 4) \
     X(MPI_Cart_create, 6) X(MPI_Cart_sub, 3) X(MPI_Graph_create, 6) X(MPI_Dist_graph_create, 9) \
     X(MPI_Dist_graph_create_adjacent, 10) X(MPI_Intercomm_create, 6) X(MPI_Intercomm_merge, 3) \
     X(MPI_Comm_free, 1) X(MPI_Comm_disconnect, 1) X(MPI_Op_free, 1) X(MPI_Type_free, 1)
@@ -71,6 +71,11 @@ const char *entry_name(enum entry entry);
 
 /* The function to pass a call on to: the host's, or a tool's that also defines the PMPI_ name. */
 #define HOST(name) ((__typeof__(serve_##name) *)entry_host(ENTRY_##name))
+
+/* A program may look for an MPI 4 function by a weak symbol, as mpi4py does, and it then finds
+ * ours. So each of those has a way to do without the host's. */
+#define HOST_HAS(name) (entry_host(ENTRY_##name) != (any_function *)entry_missing)
+int entry_missing(void);
 
 extern any_function *_Atomic entry_hosts[ENTRIES] __attribute__((visibility("hidden")));
 any_function *entry_find_host(enum entry entry);

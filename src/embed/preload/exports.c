@@ -52,16 +52,15 @@ static atomic_bool saw_init;
 static any_function *route_pmpi(enum entry entry)
 {
     struct abi abi = host_abi();
-    bool hosted = symbol_of_host(entry_name(entry));
     if (entry == ENTRY_MPI_Init || entry == ENTRY_MPI_Init_thread) {
         saw_init = true;
-        if (hosted && !abi.serve && launched_first())
+        if (symbol_of_host(entry_name(entry)) && !abi.serve && launched_first())
             fprintf(stderr,
                     "strata: leaving all collectives to the host: this program's MPI has %s, "
                     "for which Strata was not built\n",
                     abi.name);
     }
-    return hosted && abi.serve ? abi.serve(entry) : entry_host(entry);
+    return abi.serve ? abi.serve(entry) : entry_host(entry);
 }
 
 /* A library that defines both names never calls ours, and so stands for the host. */

@@ -68,7 +68,9 @@ static int serve_MPI_Comm_idup_with_info(MPI_Comm parent, MPI_Info info, MPI_Com
                                          MPI_Request *request)
 {
     uint64_t id = embed_id_of_child(record_of(parent));
-    int error = HOST(MPI_Comm_idup_with_info)(parent, info, made, request);
+    int error = HOST_HAS(MPI_Comm_idup_with_info)
+                    ? HOST(MPI_Comm_idup_with_info)(parent, info, made, request)
+                    : HOST(MPI_Comm_idup)(parent, made, request);
     return is_new(made, error) ? add(*made, id, parent) : error;
 }
 
@@ -82,13 +84,6 @@ static int serve_MPI_Comm_create_group(MPI_Comm parent, MPI_Group group, int tag
     if (is_new(made, error) && record && record->id != EMBED_NO_ID)
         id = embed_id_of_group(embed_hash(record->id, (uint64_t)tag), *made);
     return finish(made, id, error);
-}
-
-static int serve_MPI_Comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info,
-                                            MPI_Errhandler handler, MPI_Comm *made)
-{
-    int error = HOST(MPI_Comm_create_from_group)(group, tag, info, handler, made);
-    return finish(made, EMBED_NO_ID, error);
 }
 
 static int serve_MPI_Intercomm_create(MPI_Comm local, int leader, MPI_Comm peers, int other_leader,

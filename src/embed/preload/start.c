@@ -59,7 +59,6 @@ static void start(void)
 {
     struct embed_host host = {.strata = STRATA_HOST_INIT, .allreduce = host_allreduce};
     int level;
-    pmpi_load();
     pmpi.Comm_rank(pmpi.world, &host.strata.rank);
     pmpi.Comm_size(pmpi.world, &host.strata.ranks);
     if (!presence_of_all(host.strata.rank, host.strata.ranks, &job.own))
@@ -117,6 +116,8 @@ static int serve_MPI_Init_thread(int *argc, char ***argv, int required, int *pro
 
 any_function *PRELOAD_ABI(enum entry entry)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, pmpi_load);
     static entry_table start_entries = {START_ENTRIES(SERVED_BY)};
     any_function *const *tables[] = {start_entries, object_entries, completion_entries};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)

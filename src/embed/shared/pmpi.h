@@ -21,25 +21,18 @@
     X(Abort, MPI_Comm, int) \
     X(Query_thread, int *) \
     X(Error_class, int, int *) \
-    X(Error_string, int, char *, int *) \
     X(Errhandler_free, MPI_Errhandler *) \
     \
     X(Send, const void *, int, MPI_Datatype, int, int, MPI_Comm) \
     X(Recv, void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Status *) \
     X(Recv_init, void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) \
-    X(Sendrecv, const void *, int, MPI_Datatype, int, int, void *, int, MPI_Datatype, int, int, \
-      MPI_Comm, MPI_Status *) \
     X(Iprobe, int, int, MPI_Comm, int *, MPI_Status *) \
     X(Test, MPI_Request *, int *, MPI_Status *) \
-    X(Wait, MPI_Request *, MPI_Status *) \
     X(Request_get_status, MPI_Request, int *, MPI_Status *) \
     X(Request_free, MPI_Request *) \
     X(Start, MPI_Request *) \
     \
     X(Bcast, void *, int, MPI_Datatype, int, MPI_Comm) \
-    X(Gather, const void *, int, MPI_Datatype, void *, int, MPI_Datatype, int, MPI_Comm) \
-    X(Gatherv, const void *, int, MPI_Datatype, void *, const int *, const int *, MPI_Datatype, \
-      int, MPI_Comm) \
     X(Allgather, const void *, int, MPI_Datatype, void *, int, MPI_Datatype, MPI_Comm) \
     X(Allreduce, const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm) \
     X(Reduce_local, const void *, void *, int, MPI_Datatype, MPI_Op) \
@@ -48,11 +41,10 @@
     \
     X(Comm_rank, MPI_Comm, int *) \
     X(Comm_size, MPI_Comm, int *) \
+    X(Comm_remote_size, MPI_Comm, int *) \
     X(Comm_group, MPI_Comm, MPI_Group *) \
     X(Comm_test_inter, MPI_Comm, int *) \
-    X(Comm_dup, MPI_Comm, MPI_Comm *) \
     X(Comm_idup, MPI_Comm, MPI_Comm *, MPI_Request *) \
-    X(Comm_create_group, MPI_Comm, MPI_Group, int, MPI_Comm *) \
     X(Comm_free, MPI_Comm *) \
     X(Comm_get_errhandler, MPI_Comm, MPI_Errhandler *) \
     X(Comm_set_errhandler, MPI_Comm, MPI_Errhandler) \
@@ -60,18 +52,13 @@
     X(Comm_create_keyval, MPI_Comm_copy_attr_function *, MPI_Comm_delete_attr_function *, int *, \
       void *) \
     X(Comm_free_keyval, int *) \
-    X(Comm_get_attr, MPI_Comm, int, void *, int *) \
     X(Comm_set_attr, MPI_Comm, int, void *) \
-    X(Comm_delete_attr, MPI_Comm, int) \
-    X(Comm_remote_group, MPI_Comm, MPI_Group *) \
-    X(Group_size, MPI_Group, int *) \
     X(Group_compare, MPI_Group, MPI_Group, int *) \
     X(Group_translate_ranks, MPI_Group, int, const int *, MPI_Group, int *) \
     X(Group_free, MPI_Group *) \
     \
     X(Topo_test, MPI_Comm, int *) \
     X(Cartdim_get, MPI_Comm, int *) \
-    X(Cart_get, MPI_Comm, int, int *, int *, int *) \
     X(Cart_shift, MPI_Comm, int, int, int *, int *) \
     X(Graph_neighbors_count, MPI_Comm, int, int *) \
     X(Graph_neighbors, MPI_Comm, int, int, int *) \
@@ -79,26 +66,17 @@
     X(Dist_graph_neighbors, MPI_Comm, int, int *, int *, int, int *, int *) \
     \
     X(Pack, const void *, int, MPI_Datatype, void *, int, int *, MPI_Comm) \
-    X(Pack_size, int, MPI_Datatype, MPI_Comm, int *) \
-    X(Unpack, const void *, int, int *, void *, int, MPI_Datatype, MPI_Comm) \
     X(Type_size_x, MPI_Datatype, MPI_Count *) \
     X(Type_get_extent, MPI_Datatype, MPI_Aint *, MPI_Aint *) \
-    X(Type_get_extent_x, MPI_Datatype, MPI_Count *, MPI_Count *) \
     X(Type_get_true_extent, MPI_Datatype, MPI_Aint *, MPI_Aint *) \
-    X(Type_get_true_extent_x, MPI_Datatype, MPI_Count *, MPI_Count *) \
     X(Type_get_envelope, MPI_Datatype, int *, int *, int *, int *) \
     X(Type_get_envelope_c, MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *, int *) \
     X(Type_get_contents, MPI_Datatype, int, int, int, int *, MPI_Aint *, MPI_Datatype *) \
     X(Type_get_contents_c, MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *, \
       MPI_Aint *, MPI_Count *, MPI_Datatype *) \
-    X(Type_contiguous, int, MPI_Datatype, MPI_Datatype *) \
-    X(Type_create_struct, int, const int *, const MPI_Aint *, const MPI_Datatype *, MPI_Datatype *) \
-    X(Type_dup, MPI_Datatype, MPI_Datatype *) \
-    X(Type_commit, MPI_Datatype *) \
     X(Type_free, MPI_Datatype *) \
     X(Type_create_keyval, MPI_Type_copy_attr_function *, MPI_Type_delete_attr_function *, int *, \
       void *) \
-    X(Type_free_keyval, int *) \
     X(Type_get_attr, MPI_Datatype, int, void *, int *) \
     X(Type_set_attr, MPI_Datatype, int, void *)
 /* clang-format on */

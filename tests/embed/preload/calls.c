@@ -159,6 +159,40 @@ static void alltoallw_in_place(void)
         MPI_Type_free(&types[p]);
 }
 
+/* ---- Large counts, which a program may find by weak symbols ---- */
+
+#if MPI_VERSION < 4
+__attribute__((weak)) int MPI_Bcast_c(void *, MPI_Count, MPI_Datatype, int, MPI_Comm),
+    MPI_Igatherv_c(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
+                   const MPI_Aint *, MPI_Datatype, int, MPI_Comm, MPI_Request *),
+    MPI_Neighbor_alltoallw_c(const void *, const MPI_Count *, const MPI_Aint *,
+                             const MPI_Datatype *, void *, const MPI_Count *, const MPI_Aint *,
+                             const MPI_Datatype *, MPI_Comm);
+#endif
+
+static void large_counts(void)
+{
+    const MPI_Count ones[] = {1, 1, 1};
+    const MPI_Aint backwards[] = {2, 1, 0}, bytes[] = {sizeof(int), 0};
+    const MPI_Datatype types[] = {MPI_INT, MPI_INT};
+    int got[3] = {0};
+    MPI_Request request;
+    MPI_Comm ring;
+    EXPECT(ranks == 3);
+    MPI_Igatherv_c(&rank, 1, MPI_INT, got, rank ? NULL : ones, rank ? NULL : backwards, MPI_INT, 0,
+                   WORLD, &request);
+    wait_for(&request);
+    MPI_Bcast_c(got, 3, MPI_INT, 0, WORLD);
+    EXPECT(got[0] == 2 && got[1] == 1 && got[2] == 0);
+    MPI_Cart_create(WORLD, 1, &ranks, &(int){1}, 0, &ring);
+    MPI_Neighbor_alltoallw_c((int[]){rank, rank}, ones, bytes, types, got, ones, bytes, types,
+                             ring);
+    EXPECT(got[0] == (rank + 1) % 3 && got[1] == (rank + 2) % 3);
+    MPI_Comm_set_errhandler(ring, MPI_ERRORS_RETURN);
+    EXPECT(MPI_Bcast_c(got, (MPI_Count)1 << 32, MPI_INT, 0, ring) == MPI_ERR_COUNT);
+    MPI_Comm_free(&ring);
+}
+
 /* ---- Two jobs of two ranks ---- */
 
 static void meet(MPI_Comm other, int spawned)
@@ -274,6 +308,7 @@ const struct scenario preload_scenarios[] = {
     {"six/alltoallw", alltoallw_in_place},
     {"two-jobs/bare", spawn_bare},
     {"two-jobs/preloaded", spawn_preloaded},
+    {"large-counts", large_counts},
     {"child-job", child_job},
     {"memory-limit", columns_under_memory_limit},
     {"file", interleaved_file},

@@ -87,10 +87,17 @@ static void by_testany(struct mix *mix) { by_any(mix, false); }
 static void by_waitsome(struct mix *mix) { by_some(mix, true); }
 static void by_testsome(struct mix *mix) { by_some(mix, false); }
 
-/* MPI 4.1 has these. They leave the requests for a wait to complete. */
+/* MPI 4.1 has these, and the library has them under any host. They leave the requests for a wait.
+ */
+#if MPI_VERSION * 10 + MPI_SUBVERSION < 41
+__attribute__((weak)) int MPI_Request_get_status_any(int, MPI_Request *, int *, int *,
+                                                     MPI_Status *),
+    MPI_Request_get_status_some(int, MPI_Request *, int *, int *, MPI_Status *),
+    MPI_Request_get_status_all(int, MPI_Request *, int *, MPI_Status *);
+#endif
+
 static void by_get_status(struct mix *mix)
 {
-#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
     int done = 0, index, count = 0, indices[MIXED];
     while (!done)
         MPI_Request_get_status_any(1, mix->requests, &index, &done, MPI_STATUS_IGNORE);
@@ -101,7 +108,6 @@ static void by_get_status(struct mix *mix)
     }
     MPI_Request_get_status_all(MIXED, mix->requests, &done, mix->statuses);
     EXPECT(count == 4 && done && mix->requests[SUM] != MPI_REQUEST_NULL);
-#endif
     by_waitall(mix);
 }
 
@@ -476,7 +482,7 @@ const struct scenario request_scenarios[] = {
     {"requests/inactive", inactive_request},
     {"requests/start-order", start_order},
     {"requests/blocked", moves_while_blocked},
-    {"requests/while-computing", moves_while_computing},
+    {"while-computing", moves_while_computing},
     {"requests/polling", polling_moves_messages},
     {"requests/freed-communicator", freed_communicator},
     {"requests/freed-type-and-op", freed_type_and_op},
