@@ -15,6 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/* A waiter spins at first: on a busy core, a yield costs it a whole time slice. */
+constexpr Seconds waiter_spin = 30us;
 /* A thread yields for this long after the last movement, and then naps between polls. One in the
  * background soon leaves the core to the program. */
 constexpr Seconds waiter_patience = 20ms, background_patience = 200us;
@@ -71,7 +73,9 @@ bool Progress::wait(const std::function<bool()> &done, Seconds limit)
         }
         if (moved)
             moved_at = now;
-        else if (now - moved_at < waiter_patience)
+        if (now - moved_at < waiter_spin)
+            continue;
+        if (now - moved_at < waiter_patience)
             std::this_thread::yield();
         else
             std::this_thread::sleep_for(std::min<Seconds>((now - moved_at) / 100, longest_nap));
