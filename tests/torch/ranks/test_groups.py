@@ -5,6 +5,9 @@ import os
 import pytest
 import torch
 import torch.distributed as dist
+from torch.distributed import checkpoint
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import Shard, distribute_tensor
 
 
 def members_of(group):
@@ -30,6 +33,20 @@ def test_ranks_in_another_order(size):
 def test_split(rank, size):
     mine = list(range(rank % 2, size, 2))
     assert members_of(dist.group.WORLD.split_group(mine, group_name=f"half{rank % 2}")) == mine
+
+
+def test_a_mesh_shards_and_checkpoints_a_tensor(size, tmp_path):
+    mesh = init_device_mesh("cpu", (1, size), mesh_dim_names=("outer", "inner"))["inner"]
+    assert dist.get_backend(mesh.get_group()) == "strata"
+    whole = torch.arange(35.0).view(5, 7)
+    rows = distribute_tensor(whole, mesh, [Shard(0)])
+    assert torch.equal((rows.t() @ rows).full_tensor(), whole.t() @ whole)
+
+    dist.broadcast_object_list(folder := [tmp_path], 0)
+    checkpoint.save({"table": rows}, checkpoint_id=folder[0])
+    columns = distribute_tensor(torch.zeros_like(whole), mesh, [Shard(1)])
+    checkpoint.load({"table": columns}, checkpoint_id=folder[0])
+    assert torch.equal(columns.full_tensor(), whole)
 
 
 @pytest.mark.parametrize("backend", ["cpu:strata", "cpu:strata,cuda:gloo"])
