@@ -14,6 +14,7 @@ embed_tests_include = include_directories('.')
 
 # Each row is a suite, then check's arguments: the test, the MPI, the ranks on each host, and more.
 # Debian's MPICH spins without yielding, so it gets no more ranks than a small machine has cores.
+# Across hosts it sometimes hangs by itself as a job ends.
 preload_tests = [
   ['jobs', 'differential', 'ompi4', '4', '1600'],
   ['jobs', 'differential', 'mpich4', '2', '1600'],
@@ -102,8 +103,8 @@ preload_tests = [
   ['extended', 'missing-without-keys', 'ompi4', '2'],
   ['extended', 'missing-preload', 'ompi4', '19', '1'],
   ['extended', 'missing-preload', 'ompi4', '2+1', '0', '2'],
-  ['extended', 'missing-preload', 'mpich4', '1+1', '0', '1'],
-  ['extended', 'invisible', 'mpich4', '1+1'],
+  ['extended', 'missing-preload', 'mpich5', '1+1', '0', '1'],
+  ['extended', 'invisible', 'mpich5', '1+1'],
   ['extended', 'tools', 'ompi4', '2'],
 ]
 foreach mpi : ['ompi5', 'mpich5', 'impi']
