@@ -60,9 +60,10 @@ static void fail_beside_another(struct rank *self)
     CHECK_OK(strata_barrier(pair));
 }
 
-TEST(test_another_team_goes_on)
+TEST(test_another_team_goes_on) { RUN_JOB(fail_beside_another, .layout = "3x1", .dying = 1 << 2); }
+
+TEST(test_off_tcp_another_team_goes_on)
 {
-    RUN_JOB(fail_beside_another, .layout = "3x1", .dying = 1 << 2);
     RUN_JOB(fail_beside_another, .layout = "3x1", .dying = 1 << 2,
             .settings = SETTINGS("PROVIDER=sockets"));
 }
@@ -144,6 +145,7 @@ TEST(test_late_is_not_lost)
 }
 
 TEST_MAIN(cmocka_unit_test(test_another_team_goes_on),
+          cmocka_unit_test(test_off_tcp_another_team_goes_on),
           cmocka_unit_test(test_off_tcp_a_stuck_message_fails_only_its_team),
           cmocka_unit_test(test_lost_by_a_sender_that_has_gone_on),
           cmocka_unit_test(test_lost_by_a_sender_that_has_freed_the_team),
