@@ -69,6 +69,6 @@ test_standard_abi() {
     "$here"/{communicators,data,datatypes,errors,loose,scenarios,preload/{calls,guest,requests}}.c "${link[@]}"
   "${compile[@]}" -o "$differential" "$here"/{arena,differential,issue,moves,reductions}.c "${link[@]}"
   test_requests bad-requests
-  test_legal # this build of MPICH checks no arguments
+  test_legal sums # not bad-arguments, as this build of MPICH checks none
   test_differential 400
 }
