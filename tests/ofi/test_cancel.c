@@ -267,6 +267,51 @@ TEST(a_loss_probe_tells_of_a_broken_connection)
 
 /* ---- Any provider ---- */
 
+static ssize_t refuse_send(struct fid_ep *ep, const struct fi_msg_tagged *message, uint64_t flags)
+{
+    (void)ep, (void)message, (void)flags;
+    return -FI_EIO;
+}
+
+static ssize_t refuse_read(struct fid_ep *ep, void *data, size_t bytes, void *descriptor,
+                           fi_addr_t peer, uint64_t address, uint64_t key, void *context)
+{
+    (void)ep, (void)data, (void)bytes, (void)descriptor;
+    (void)peer, (void)address, (void)key, (void)context;
+    return -FI_EIO;
+}
+
+/* The provider refuses the chunk: on TCP its send by rank 0, and otherwise its fetch by rank 1. */
+static void refuse_chunk(struct rank *self)
+{
+    enum { BYTES = 20000 };
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    net_exchange(endpoint, !self->rank, 0);
+    struct fid_ep *ep = endpoint->rails[0].ep;
+    struct fid_ep usual = *ep;
+    struct fi_ops_tagged tagged = *ep->tagged;
+    struct fi_ops_rma rma = *ep->rma;
+    tagged.sendmsg = refuse_send;
+    rma.read = refuse_read;
+    ep->tagged = &tagged;
+    ep->rma = &rma;
+    struct message *refused =
+        (self->rank ? net_receive : net_send)(endpoint, !self->rank, 1, BYTES);
+    if (self->rank == !net_is_tcp) {
+        CHECK_EQUAL(net_wait(endpoint, refused), OFI_FAILED);
+        CHECK_EQUAL(refused->transfer.error, FI_EIO);
+    }
+    net_barrier(self, endpoint);
+    cancel(endpoint, refused);
+    ep->tagged = usual.tagged;
+    ep->rma = usual.rma;
+    rank_barrier(self);
+    net_finish(endpoint, (self->rank ? net_receive : net_send)(endpoint, !self->rank, 2, BIG));
+    net_close(self, endpoint);
+}
+
+TEST(a_refused_chunk_fails_only_its_message) { RUN_NET(refuse_chunk, .ranks = 2); }
+
 static void discard(struct rank *self)
 {
     struct ofi_endpoint *endpoint = net_open(self, false);
@@ -341,6 +386,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_message_cut_in_two_costs_the_connection),
         cmocka_unit_test(a_loss_probe_tells_of_a_broken_connection),
         cmocka_unit_test(unexpected_messages_are_counted_by_peer_and_tag),
+        cmocka_unit_test(a_refused_chunk_fails_only_its_message),
         cmocka_unit_test(a_discarded_receive_drops_its_message),
         cmocka_unit_test(a_loss_probe_fails_only_a_receive_whose_message_is_lost),
     };

@@ -53,7 +53,7 @@ static bool matches(const char *pattern, const struct site *site)
 /* These rounds are slow: a failed transfer waits some seconds for a death to explain it. */
 static bool fails_a_transfer(const struct site *site)
 {
-    return matches("fi_@(av_insert|inject|mr_reg|trecvmsg|tsendmsg|sendmsg)", site) ||
+    return matches("fi_@(av_insert|inject|mr_reg|tsendmsg|sendmsg)", site) ||
            strstr(site->file, "ofi/core/pool.c");
 }
 
