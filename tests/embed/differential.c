@@ -46,7 +46,8 @@ int main(int argc, char **argv)
         int comm =
             COMMUNICATORS - 1 - common(is_neighborhood(t.collective) ? TOPOLOGIES : COMMUNICATORS);
         t.comm = comms[comm];
-        if (!serves_one_rank && size_of(t.comm) == 1)
+        if ((!serves_one_rank && size_of(t.comm) == 1) ||
+            (getenv("SAFE_FOR_HOST") && is_neighborhood(t.collective)))
             continue;
         t.root = common(size_of(t.comm));
         t.variant = (unsigned)common(1 << 30);

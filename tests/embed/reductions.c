@@ -215,7 +215,8 @@ static int choose_counts(struct trial *t, int *results)
 
 bool reduces_alike(struct trial *t)
 {
-    struct number number = common(4) ? common_number() : choose_user_op(t);
+    struct number number =
+        common(4) || getenv("SAFE_FOR_HOST") ? common_number() : choose_user_op(t);
     int trait = number.traits == USERS ? USERS : choose_op(t, number);
     int results, inputs = choose_counts(t, &results);
     bool in_place = !common(3), away = t->collective == REDUCE && rank_in(t->comm) != t->root;
