@@ -7,7 +7,7 @@
 #include "ml/exec/context.h"
 #include "ml/exec/prepared.h"
 
-enum { GROUP_CACHE_BITS = 9 };
+enum { GROUP_CACHE_BITS = 8 };
 
 struct group {
     int rank, size, nodes;

@@ -16,11 +16,12 @@ enum { MOST_UNUSED_GROUPS = 8 };
 static bool group_fits(const struct group *group, const struct member_list *list, uint64_t hash,
                        const struct chosen_settings *chosen)
 {
+    if (group->members_hash != hash || group->settings_hash != chosen->hash)
+        return false;
     /* Padding that differed would only cost a second group. */
     // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
     bool alike = memcmp(&group->topology.settings, &chosen->settings, sizeof chosen->settings) == 0;
-    return alike && group->members_hash == hash && group->settings_hash == chosen->hash &&
-           group_has_members(group, list);
+    return alike && group_has_members(group, list);
 }
 
 static strata_status hold_group(struct world *world, const struct member_list *list,
