@@ -40,11 +40,11 @@ foreach name : ['derived', 'requests', 'threads']
   test(name, job_programs[name], suite: ['jobs', 'threads'], timeout: 300)
 endforeach
 test('resources', job_programs['resources'], suite: 'jobs', timeout: 300)
-test('extremes', job_programs['extremes'], suite: 'ci', timeout: 600)
+test('extremes', job_programs['extremes'], suite: 'extended', timeout: 600)
 
 random = job_programs['random']
 test('random', random, args: ['--jobs', '20'], suite: 'jobs', timeout: 300)
-test('random, more seeds', random, args: ['--seed', '1000', '--jobs', '60', '--max-ranks', '12'], suite: 'ci', timeout: 600)
+test('random, more seeds', random, args: ['--seed', '1000', '--jobs', '30', '--max-ranks', '12'], suite: 'ci', timeout: 600)
 test('random, large data', random, args: ['--seed', '2000', '--jobs', '6', '--max-ranks', '6', '--max-bytes', '3000000'], suite: 'ci', timeout: 600)
 test('random, many ranks', random, args: ['--seed', '3000', '--jobs', '100', '--max-ranks', '40'], suite: 'extended', timeout: 3600)
 

@@ -10,7 +10,7 @@ foreach name : ['counts', 'mutations', 'random', 'sweep']
   suites = name in ['counts', 'sweep'] ? ['unit', 'unsanitized'] : ['unit']
   test('plans-' + name, plan_checks[name], suite: suites, timeout: 300)
 endforeach
-test('plans-every-root', plan_checks['sweep'], args: '64', suite: 'ci', timeout: 600)
+test('plans-every-root', plan_checks['sweep'], args: '64', suite: 'extended', timeout: 600)
 test(
   'plans-random-long',
   plan_checks['random'],

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* A parent has its name a moment before it listens. */
-enum { CONNECT_TRIES = 10000, CONNECT_PAUSE_NANOSECONDS = 1000000 };
+enum { CONNECT_TRIES = 3000, CONNECT_PAUSE_NANOSECONDS = 1000000 };
 
 static void close_link(int *link)
 {

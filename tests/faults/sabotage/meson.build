@@ -25,7 +25,8 @@ setup_hosted = executable(
   dependencies: [sabotage_dep, hwloc],
 )
 
-test('setup', setup_hosted, args: 'test_on_*', suite: 'jobs', timeout: 600)
+test('setup', setup_hosted, args: 'test_on_a_*', suite: 'jobs', timeout: 600)
+test('setup-on-nodes', setup_hosted, args: 'test_on_virtual_*', suite: 'ci', timeout: 600)
 # Counting lines adds calls of its own.
 if not get_option('b_coverage')
   test('setup-covered', find_program('covered'), args: libstrata, suite: ['unit', 'unsanitized'])
