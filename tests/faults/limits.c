@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+enum { EVERY_RANK = -1 };
+
 struct limit {
     int rank, resource;
     rlim_t room; /* beyond what is in use */
@@ -34,7 +36,8 @@ static struct rlimit impose(const struct rank *self, const struct limit *limit)
     struct rlimit former;
     CHECK(getrlimit(limit->resource, &former) == 0);
     struct rlimit low = {in_use(limit->resource) + limit->room, former.rlim_max};
-    CHECK(self->rank != limit->rank || setrlimit(limit->resource, &low) == 0);
+    if (limit->rank == self->rank || limit->rank == EVERY_RANK)
+        CHECK(setrlimit(limit->resource, &low) == 0);
     return former;
 }
 
@@ -80,7 +83,7 @@ TEST(test_descriptors_at_start_up)
 
 TEST(test_memory_at_start_up)
 {
-    raise_limit(NULL, 0, RLIMIT_FSIZE, 1 << 20);
+    raise_limit(NULL, EVERY_RANK, RLIMIT_FSIZE, 1 << 20); /* the first to come makes the file */
     raise_limit(NULL, 1, RLIMIT_AS, 1 << 20);
     raise_limit("2+1", 0, RLIMIT_AS, 4 << 20);
 }
