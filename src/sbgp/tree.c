@@ -252,8 +252,6 @@ static strata_status allocate_and_build(struct builder *builder)
 {
     struct sbgp_tree *tree = builder->tree;
     size_t ranks = (size_t)tree->ranks;
-    builder->items = malloc(ranks * sizeof *builder->items);
-    builder->waiting = calloc(ranks, sizeof(int));
     tree->rank_at = malloc(ranks * sizeof(int));
     tree->position_of = malloc(ranks * sizeof(int));
     tree->node_at = malloc(ranks * sizeof(int));
@@ -352,9 +350,11 @@ strata_status sbgp_tree_build(const struct sbgp_job *job, const int *members, in
         *tree = borrow(job->tree_table);
         return STRATA_OK;
     }
+    struct item *items = builder.items = malloc((size_t)ranks * sizeof *items);
+    int *waiting = builder.waiting = calloc((size_t)ranks, sizeof *waiting);
     strata_status status = allocate_and_build(&builder);
-    free(builder.items);
-    free(builder.waiting);
+    free(items);
+    free(waiting);
     if (status != STRATA_OK)
         sbgp_tree_free(tree);
     return status;

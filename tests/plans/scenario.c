@@ -194,9 +194,9 @@ static uint64_t hash_of_traffic(const struct plan *plan)
     uint64_t hash = hash_bytes(0, plan->readers, (size_t)plan->reader_count * sizeof(int));
     for (const struct step *step = plan->steps; step != plan_end(plan); step++)
         if (step->kind != STEP_COPY && step->kind != STEP_REDUCE && step->kind != STEP_DIVIDE)
-            hash = hash_bytes(
-                hash, (size_t[]){step->kind, (size_t)step->peer, (size_t)step->stage, step->bytes},
-                4 * sizeof(size_t));
+            hash = hash_word(hash_word(hash_word(hash_word(hash, step->kind), (uint64_t)step->peer),
+                                       (uint64_t)step->stage),
+                             step->bytes);
     return hash;
 }
 

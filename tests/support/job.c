@@ -109,7 +109,7 @@ static _Noreturn void be_rank(const struct job *job, int rank, int ranks, rank_f
         .ranks = ranks,
         .context = job->context,
         .shared = board->shared,
-        .host = {sizeof self.host, rank, ranks, &self, allgather, NULL, NULL},
+        .host = {sizeof self.host, rank, ranks, &self, .allgather = allgather},
         .options = {sizeof self.options, job->threads, settings, job->placement, NULL},
     };
     board->members[rank].pid = getpid();

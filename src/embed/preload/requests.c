@@ -32,7 +32,11 @@ static int make_collective_token(MPI_Request *token)
                 : MPI_ERR_UNSUPPORTED_OPERATION;
 }
 #else
-#define make_collective_token(token) MPI_ERR_UNSUPPORTED_OPERATION
+static int make_collective_token(MPI_Request *token)
+{
+    (void)token;
+    return MPI_ERR_UNSUPPORTED_OPERATION;
+}
 #endif
 
 static void destroy(void *object)

@@ -16,7 +16,7 @@ enum {
     MOST_LED_BYTES = 4096,
     MOST_MESSAGE_BYTES = 2 << 20,
     MOST_SHOWN_BYTES = 8 << 20, /* by one rank */
-    EVERYONE = UINT32_MAX
+    EVERYONE = INT32_MAX
 };
 
 struct record {
