@@ -19,6 +19,9 @@ void sm_export(char *slot, const char *from, size_t bytes, bool cold);
  * the slot where it is made. */
 bool sm_export_is_special(void);
 
+/* Whether the next export will go through the cache, untimed. */
+bool sm_export_is_plain(void);
+
 /* Copies out of a peer's slot. A `cold` target is too large for any cache. */
 void sm_import(char *to, const char *slot, size_t bytes, bool cold);
 

@@ -1,6 +1,7 @@
 #include "bcol/basesmuma/pool.h"
 
 #include "base/status.h"
+#include "bcol/basesmuma/export.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@ enum {
     SLAB_BYTES = 256 << 10,
     BUFFER_ALIGNMENT = 2 * CACHE_LINE,
     MOST_CIRCLE_BYTES = 4 << 20, /* unless readers are late */
+    MOST_PREFETCH_BYTES = 16 << 10,
     LOANS_SEARCHED = 4
 };
 
@@ -124,7 +126,7 @@ static strata_status next_slab(struct sm_pool *pool, size_t bytes)
     if (!slab)
         TRY(add_slab(pool, bytes, &slab));
     pool->current = slab;
-    pool->used = 0;
+    pool->used = pool->prefetched = 0;
     return STRATA_OK;
 }
 
@@ -163,6 +165,7 @@ static strata_status take(struct sm_pool *pool, const struct sm_ring *ring, size
             loan->ends[local] = ring->next;
     *offset = pool->current->offset + pool->used;
     pool->used += bytes;
+    pool->expected = min_size(bytes, MOST_PREFETCH_BYTES);
     return STRATA_OK;
 }
 
@@ -173,4 +176,23 @@ strata_status sm_pool_take(struct sm_pool *pool, const struct sm_ring *ring, siz
     strata_status status = take(pool, ring, round_up(bytes, BUFFER_ALIGNMENT), offset);
     lock_release(&pool->lock);
     return status;
+}
+
+#ifdef __x86_64__
+__attribute__((target("prfchw")))
+#endif
+void sm_pool_prefetch(struct sm_pool *pool, size_t bytes)
+{
+    if (!sm_export_is_plain() || !lock_try(&pool->lock))
+        return;
+    if (pool->current && pool->prefetched < pool->used + pool->expected) {
+        const char *slab = sm_arena_at(pool->arena, pool->current->offset);
+        size_t at = max_size(pool->prefetched, pool->used);
+        size_t end =
+            min_size(min_size(pool->used + pool->expected, pool->current->bytes), at + bytes);
+        for (; at < end; at += CACHE_LINE)
+            __builtin_prefetch(slab + at, 1);
+        pool->prefetched = at;
+    }
+    lock_release(&pool->lock);
 }

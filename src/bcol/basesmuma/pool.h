@@ -16,6 +16,8 @@ struct sm_pool {
     struct sm_arena *arena;
     struct sm_slab *current; /* the oldest follows it */
     size_t used;             /* of the current slab */
+    size_t prefetched;       /* up to here in it */
+    size_t expected;         /* the next buffer's bytes, as far as they are worth prefetching */
     size_t bytes, least_bytes;
     struct sm_loan *spare_loans;
     int local_size; /* of the world */
@@ -32,5 +34,10 @@ void sm_pool_close(struct sm_pool *pool);
 /* Finds a buffer for the fragment that took the ring's latest slots, once its readers are named. */
 strata_status sm_pool_take(struct sm_pool *pool, const struct sm_ring *ring, size_t bytes,
                            uint64_t *offset);
+
+/* Brings up to `bytes` more of the next buffer into this core's cache, ready to be written. A rank
+ * does it between polls and after a call, so that its next copy need not wait for each line. */
+enum { SM_PREFETCH_IN_WAIT = 1 << 10, SM_PREFETCH_AFTER_CALL = 4 << 10 };
+void sm_pool_prefetch(struct sm_pool *pool, size_t bytes);
 
 #endif

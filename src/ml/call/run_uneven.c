@@ -150,6 +150,8 @@ INLINE bool receive_blocks(struct exec *exec, const struct side *side, size_t el
                                   : 0);
             if (spins-- <= 0)
                 return false;
+            if (bytes > SM_SMALL_BYTES)
+                sm_pool_prefetch(&exec->context->pool, SM_PREFETCH_IN_WAIT);
         }
         if (table_room_of(exec, slot, &room) != STRATA_OK)
             return false;
@@ -187,6 +189,8 @@ INLINE strata_status run_short(strata_team *team, const strata_call *call,
     if (UNLIKELY(!receive_blocks(exec, &out, element)))
         return run_listed(team, call, prepared, true);
     sm_finish(&exec->ring, exec->lone.after);
+    if (sends.bytes > SM_SMALL_BYTES)
+        sm_pool_prefetch(&exec->context->pool, SM_PREFETCH_AFTER_CALL);
     return STRATA_OK;
 }
 

@@ -39,7 +39,9 @@ double waiter_pause(struct world *world, struct waiter *waiter)
     const struct context *context = &world->context;
     bool spins = context->spin_polls > 0;
     if (++waiter->polls < POLLS_PER_LOOK && spins) {
-        cpu_relax();
+        sm_pool_prefetch(&world->context.pool, SM_PREFETCH_IN_WAIT);
+        if (!context->endpoint) /* a poll of the network is pause enough */
+            cpu_relax();
         return waiter->waited;
     }
     double now = seconds_now();

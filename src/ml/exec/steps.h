@@ -83,13 +83,15 @@ STEP_INLINE void step_reduce(const struct exec *exec, const struct fragment_stat
 }
 
 STEP_INLINE bool step_await(struct exec *exec, const struct fragment_state *state,
-                            const struct step *step, int spins)
+                            const struct step *step, int spins, bool buffered)
 {
     const char *slot = state->base[SPACE_SLOT] + step->from.offset;
     while (!sm_published(slot, state->stamp, step->stage)) {
         sm_prefetch(slot, spins > 0 ? step->bytes : 0);
         if (spins-- <= 0)
             return false;
+        if (buffered)
+            sm_pool_prefetch(&exec->context->pool, SM_PREFETCH_IN_WAIT);
         cpu_relax();
     }
     exec->ring.known_done[step->count] = exec->first_fragment;
@@ -107,7 +109,7 @@ STEP_INLINE strata_status run_steps(struct exec *exec, struct fragment_state *st
         } else if (step->kind == STEP_PUBLISH) {
             sm_publish(state->base[SPACE_SLOT] + exec->ring.own_row, state->stamp, step->stage);
         } else if (step->kind == STEP_AWAIT) {
-            if (!step_await(exec, state, step, spins))
+            if (!step_await(exec, state, step, spins, buffered))
                 break;
             if (buffered)
                 TRY(sm_arena_catch_up(&exec->context->arena));

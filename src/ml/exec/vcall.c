@@ -138,6 +138,7 @@ strata_status vcall_run(struct exec *exec, struct vcall *vcall, int spins)
             continue;
         if (spins-- <= 0)
             return STRATA_OK;
+        sm_pool_prefetch(&exec->context->pool, SM_PREFETCH_IN_WAIT);
         cpu_relax();
     }
     sm_finish(&exec->ring, vcall->state->after);

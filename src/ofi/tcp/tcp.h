@@ -9,8 +9,9 @@ extern const struct hooks tcp_hooks;
 /* What the hooks keep for the endpoint. It starts as zeros. */
 struct transport {
     bool one_subnet;
-    bool hung_up;         /* a peer has closed or reset a socket that is still open here */
-    bool caught;          /* the last wildcard receive got a chunk */
+    bool hung_up; /* a peer has closed or reset a socket that is still open here */
+    bool caught;  /* the last wildcard receive got a chunk */
+    unsigned polls;
     uint64_t completions; /* the endpoint's count, at `looked_at` */
     double looked_at, hangups_at, moved_at, swept_at;
 };

@@ -9,6 +9,8 @@
  * peer has hung up, we take each chunk from it before it reads on. */
 #include "ofi/tcp/tcp.h"
 
+enum { POLLS_PER_CLOCK = 4 };
+
 /* In seconds. Steady traffic hides a stall, so there is a sweep now and then anyway. */
 static const double look_seconds = 100e-6, stall_seconds = 0.001, sweep_seconds = 0.1;
 /* For each peer, so that looking for hang-ups takes about a hundredth of the time. */
@@ -53,7 +55,7 @@ static bool look_around(struct ofi_endpoint *endpoint, double now)
 void wildcard_post_if_due(struct ofi_endpoint *endpoint)
 {
     struct transport *transport = transport_of(endpoint);
-    double now = seconds_now();
+    double now = transport->polls++ % POLLS_PER_CLOCK ? 0 : seconds_now();
     bool due = UNLIKELY(now - transport->looked_at > look_seconds) && look_around(endpoint, now);
     if (LIKELY(!due && !transport->hung_up && !transport->caught && !endpoint->unsure_receives &&
                TAILQ_EMPTY(&endpoint->loss_probes)))
