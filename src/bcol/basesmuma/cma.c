@@ -27,12 +27,14 @@ static struct cma_record *record_for(struct cma *cma, size_t block_bytes)
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
-bool cma_pays(struct cma *cma, size_t block_bytes)
+bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes)
 {
     if (cma->policy == SINGLE_COPY_OFF || block_bytes < cma->least_bytes || LOAD(cma->forbidden))
         return false;
     if (cma->policy == SINGLE_COPY_ON)
         return true;
+    if (call_bytes < CMA_LEAST_CALL_BYTES)
+        return false;
     struct cma_record *record = record_for(cma, block_bytes);
     unsigned choices = LOAD(record->choices);
     STORE(record->choices, choices + 1);

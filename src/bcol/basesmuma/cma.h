@@ -11,8 +11,9 @@
 
 enum cma_way { CMA_PULL, CMA_COPY_IN, CMA_COPY_OUT, CMA_WAYS };
 
-/* An offer makes its sender wait for the reader, which a shorter block cannot pay for. */
-enum { CMA_LEAST_BYTES = 128 << 10, CMA_SIZE_CLASSES = 4 };
+/* A pull is a system call, which a shorter block cannot pay for. And offers make their sender wait
+ * for the readers, which a smaller call cannot. */
+enum { CMA_LEAST_BYTES = 32 << 10, CMA_LEAST_CALL_BYTES = 128 << 10, CMA_SIZE_CLASSES = 5 };
 
 /* A process's own. Threads may lose each other's updates, which does no harm. */
 struct cma {
@@ -36,8 +37,8 @@ struct cma_offer {
 
 void cma_open(struct cma *cma, int policy);
 
-/* Whether to offer blocks of about this size, in a call in which this rank also receives. */
-bool cma_pays(struct cma *cma, size_t block_bytes);
+/* Whether to offer the blocks of a call in which this rank also receives. */
+bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes);
 
 struct cma_offer cma_offer(const struct cma *cma, const void *data);
 

@@ -58,13 +58,16 @@ static bool offers_blocks(struct exec *exec)
 {
     const struct vcall *vcall = exec->vcall;
     const struct block_list *sends = &vcall->blocks[SENDS][LOCAL];
-    size_t bytes = 0;
+    size_t longest = 0, all = 0;
     if (vcall->in_place || !vcall->blocks[RECEIVES][LOCAL].count ||
         (vcall->same_block && sends->count > 1))
         return false;
-    for (int i = 0; i < sends->count; i++)
-        bytes = max_size(bytes, sends->at[i].place.datatype ? 0 : sends->at[i].bytes);
-    return cma_pays(&exec->context->cma, bytes);
+    for (int i = 0; i < sends->count; i++) {
+        size_t bytes = sends->at[i].place.datatype ? 0 : sends->at[i].bytes;
+        longest = max_size(longest, bytes);
+        all += bytes;
+    }
+    return cma_pays(&exec->context->cma, longest, all);
 }
 
 static bool is_offered(const struct exec *exec, const struct block *block)

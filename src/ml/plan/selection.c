@@ -86,6 +86,17 @@ static strata_status find_needs(struct topology *topology, const char *levels,
     return STRATA_OK;
 }
 
+/* Where data flows one way, its reader should start long before its writer is done. */
+static size_t fragment_on_node(const struct topology *topology, const struct shape *shape)
+{
+    enum { LEAST_BYTES = 32 << 10, FRAGMENTS = 8 };
+    size_t most = topology->job->caches.l2 / 4;
+    bool one_way = family_has_root(shape->family) || shape->family == FAMILY_SCAN;
+    if (!one_way || shape->bytes < 2 * LEAST_BYTES)
+        return most;
+    return min_size(round_up(shape->bytes / FRAGMENTS, LEAST_BYTES), most);
+}
+
 static strata_status try_algorithm(struct topology *topology, struct algorithm_choice choice,
                                    struct selection *selection)
 {
@@ -100,7 +111,7 @@ static strata_status try_algorithm(struct topology *topology, struct algorithm_c
         TRY(find_needs(topology, "flat", selection));
     }
     if (wish.fragment == FITS_L2)
-        wish.fragment = topology->job->caches.l2 / 4;
+        wish.fragment = fragment_on_node(topology, shape);
     bool fits = fit(selection, wish.fragment, topology->max_message_bytes);
     return fits ? STRATA_OK : STRATA_ERR_UNSUPPORTED;
 }

@@ -81,7 +81,7 @@ bool selection_synchronises(const struct selection *selection);
 
 /* The rules that apply after a tuning file's. Only they may be for every family. */
 #define FAMILY_EVERY FAMILIES
-/* As a fragment size: one whose input, output and two slots fit in a core's own cache. */
+/* As a fragment size: at most one whose input, output and two slots fit in a core's own cache. */
 #define FITS_L2 SIZE_MAX
 extern const struct rule default_rules[];
 extern const size_t default_rule_count;

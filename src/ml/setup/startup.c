@@ -187,8 +187,10 @@ static strata_status open_world(struct startup *startup, struct address_record *
     context->spin_polls = spin_polls_for(context);
     cma_open(&context->cma, context->settings.single_copy);
     world->mailboxes = startup->directory.mailboxes;
-    sm_pool_open(&context->pool, &context->arena, startup->bootstrap.machine.seats,
-                 context->job.caches.l2, context->lock.needed);
+    /* Ranks that share a core have no cache of their own for the pool to outgrow. */
+    size_t cache_bytes = sbgp_crowded(&context->job, context->rank) ? 0 : context->job.caches.l2;
+    sm_pool_open(&context->pool, &context->arena, startup->bootstrap.machine.seats, cache_bytes,
+                 context->lock.needed);
     TRY(local_show_life(context));
     TRY(open_network(startup, &mine->network));
     TRY(watchdog_open(context, &world->watchdog, &mine->oob));
