@@ -111,14 +111,24 @@ static inline bool sm_published(const char *slot, uint64_t stamp, int stage)
 }
 
 /* Asking for the data after the flag's line, along with the flag, saves a second trip. */
-static inline void sm_prefetch(const char *slot, size_t bytes)
+static inline bool sm_poll(const char *slot, uint64_t stamp, int stage, size_t trailing_bytes)
 {
-    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+    for (size_t at = 0; at < trailing_bytes; at += CACHE_LINE)
         __builtin_prefetch(slot + CACHE_LINE + at);
+    return sm_published(slot, stamp, stage);
 }
 
-/* The offset in the arena of the slot's buffer. It is written and read as data is. */
-static inline uint64_t *sm_buffer_word(char *slot) { return (uint64_t *)slot + 1; }
+/* The offset in the arena of the slot's buffer. It is data, best written just before the flag: a
+ * reader that polls their cache line takes it from the writer after each store. */
+static inline void sm_set_buffer(char *slot, uint64_t offset)
+{
+    atomic_store_explicit((_Atomic uint64_t *)slot + 1, offset, memory_order_relaxed);
+}
+
+static inline uint64_t sm_buffer_of(const char *slot)
+{
+    return atomic_load_explicit((const _Atomic uint64_t *)slot + 1, memory_order_relaxed);
+}
 
 /* ---- Slots ---- */
 

@@ -96,38 +96,53 @@ INLINE bool measure(const struct side *side, int self, size_t element, size_t ea
            (side->first == side->end || (uintptr_t)side->buffer > (uintptr_t)STRATA_IN_PLACE);
 }
 
-INLINE void copy_to_table(char *to, const char *from, size_t bytes)
+INLINE void copy_blocks(const struct side *side, int self, size_t element, char *to)
 {
-    if (LIKELY(bytes < SM_EXPORT_BYTES))
-        memcpy(to, from, bytes);
-    else
-        sm_export(to, from, bytes, false);
+    size_t next = 0;
+    for (int rank = side->first; rank < side->end; rank++) {
+        size_t bytes = count_at(side, rank) * element,
+               offset = offset_at(side, rank, &next) * element;
+        if (rank == self || !bytes)
+            continue;
+        if (LIKELY(bytes < SM_EXPORT_BYTES))
+            memcpy(to, side->buffer + offset, bytes);
+        else
+            sm_export(to, side->buffer + offset, bytes, false);
+        if (!side->counts)
+            break;
+        to += vcall_padded(bytes);
+    }
+}
+
+INLINE void list_blocks(struct exec *exec, const struct side *side, size_t element,
+                        struct entry *entry, size_t at)
+{
+    for (int rank = side->first; rank < side->end; rank++) {
+        size_t bytes = count_at(side, rank) * element;
+        if (rank == exec->ring.local_rank || !bytes)
+            continue;
+        sm_add_reader(&exec->ring, rank);
+        *entry++ = (struct entry){bytes, (uint32_t)at, table_key(rank, 0)};
+        at += side->counts ? vcall_padded(bytes) : 0;
+        exec->unreceived += bytes;
+    }
 }
 
 INLINE strata_status send_blocks(struct exec *exec, const struct side *side, size_t element,
                                  struct layout layout)
 {
     const struct fragment_state *state = &exec->lone;
-    char *slot = state->base[SPACE_SLOT] + exec->ring.own_row, *room;
-    size_t at = table_bytes(layout.entries), next = 0;
-    int self = exec->ring.local_rank;
-    for (int rank = side->first; rank < side->end; rank++)
+    char *slot = state->base[SPACE_SLOT] + exec->ring.own_row;
+    struct table_room room;
+    size_t at = table_blocks_at(layout.entries, layout.bytes);
+    for (int rank = side->first; !table_fits_slot(at + layout.bytes) && rank < side->end; rank++)
         if (count_at(side, rank))
             sm_add_reader(&exec->ring, rank);
     TRY(table_find_room(exec, slot, at + layout.bytes, &room));
-    table_begin((struct table *)room, state->stamp, layout.entries);
-    struct entry *first = ((struct table *)room)->entries, *entry = first;
-    for (int rank = side->first; rank < side->end; rank++) {
-        size_t bytes = count_at(side, rank) * element,
-               offset = offset_at(side, rank, &next) * element;
-        if (rank == self || !bytes)
-            continue;
-        if (side->counts || entry == first)
-            copy_to_table(room + at, side->buffer + offset, bytes);
-        *entry++ = (struct entry){bytes, (uint32_t)at, table_key(rank, 0)};
-        at += side->counts ? vcall_padded(bytes) : 0;
-        exec->unreceived += bytes;
-    }
+    copy_blocks(side, exec->ring.local_rank, element, room.data + at);
+    table_begin((struct table *)room.data, state->stamp, layout.entries);
+    list_blocks(exec, side, element, ((struct table *)room.data)->entries, at);
+    sm_set_buffer(slot, room.buffer);
     sm_publish(slot, state->stamp, STAGE_BLOCKS);
     return STRATA_OK;
 }
@@ -144,10 +159,7 @@ INLINE bool receive_blocks(struct exec *exec, const struct side *side, size_t el
         char *slot = state->base[SPACE_SLOT] + (size_t)rank * exec->ring.row_bytes, *room;
         if (rank == self || !bytes)
             continue;
-        for (; !sm_published(slot, state->stamp, STAGE_BLOCKS); cpu_relax()) {
-            sm_prefetch(slot, bytes > SM_INLINE_BYTES - table_bytes(1) && bytes <= SM_SMALL_BYTES
-                                  ? bytes
-                                  : 0);
+        for (; !table_poll(slot, state->stamp, bytes); cpu_relax()) {
             if (spins-- <= 0)
                 return false;
             if (bytes > SM_SMALL_BYTES)

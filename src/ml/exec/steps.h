@@ -41,8 +41,7 @@ static inline strata_status fragment_take_buffer(struct exec *exec, struct fragm
 {
     if (!bound->buffer_bytes)
         return STRATA_OK;
-    return sm_pool_take(&exec->context->pool, &exec->ring, bound->buffer_bytes,
-                        sm_buffer_word(state->base[SPACE_SLOT] + exec->ring.own_row));
+    return sm_pool_take(&exec->context->pool, &exec->ring, bound->buffer_bytes, &state->buffer);
 }
 
 /* In a buffer with a datatype, this is the packed byte. */
@@ -52,7 +51,9 @@ STEP_INLINE char *address_of(const struct exec *exec, const struct fragment_stat
     char *base = state->base[span->space];
     if (buffered && span->space == SPACE_SLOT)
         base = sm_arena_at(&exec->context->arena,
-                           *sm_buffer_word(base + (size_t)span->rank * exec->ring.row_bytes));
+                           span->rank == exec->ring.local_rank
+                               ? state->buffer
+                               : sm_buffer_of(base + (size_t)span->rank * exec->ring.row_bytes));
     /* An empty buffer may be NULL, to which C lets nothing be added, not even 0. */
     return (char *)((uintptr_t)base + span->offset);
 }
@@ -86,8 +87,7 @@ STEP_INLINE bool step_await(struct exec *exec, const struct fragment_state *stat
                             const struct step *step, int spins, bool buffered)
 {
     const char *slot = state->base[SPACE_SLOT] + step->from.offset;
-    while (!sm_published(slot, state->stamp, step->stage)) {
-        sm_prefetch(slot, spins > 0 ? step->bytes : 0);
+    while (!sm_poll(slot, state->stamp, step->stage, step->bytes)) {
         if (spins-- <= 0)
             return false;
         if (buffered)
@@ -107,7 +107,10 @@ STEP_INLINE strata_status run_steps(struct exec *exec, struct fragment_state *st
         if (step->kind == STEP_COPY) {
             step_copy(exec, state, step, buffered);
         } else if (step->kind == STEP_PUBLISH) {
-            sm_publish(state->base[SPACE_SLOT] + exec->ring.own_row, state->stamp, step->stage);
+            char *slot = state->base[SPACE_SLOT] + exec->ring.own_row;
+            if (buffered)
+                sm_set_buffer(slot, state->buffer);
+            sm_publish(slot, state->stamp, step->stage);
         } else if (step->kind == STEP_AWAIT) {
             if (!step_await(exec, state, step, spins, buffered))
                 break;

@@ -27,29 +27,40 @@ static size_t measure_sends(struct exec *exec, size_t eager)
     return bytes;
 }
 
+static void copy_short_blocks(const struct vcall *vcall, size_t eager, char *to)
+{
+    const struct block_list *sends = &vcall->blocks[SENDS][LOCAL];
+    for (struct block *block = sends->at, *end = block + sends->count; block != end; block++) {
+        if (block->bytes > eager)
+            continue;
+        if (block == sends->at || !vcall->same_block)
+            place_export(block->place, block->bytes, to, false);
+        block->moved = block->bytes;
+        to += vcall->same_block ? 0 : vcall_padded(block->bytes);
+    }
+}
+
 strata_status vcall_node_write(struct exec *exec, size_t before, size_t after, size_t *end)
 {
     struct vcall *vcall = exec->vcall;
     const struct block_list *sends = &vcall->blocks[SENDS][LOCAL];
-    size_t eager = table_eager_bytes(exec);
-    size_t at = table_bytes((size_t)sends->count);
-    size_t streams_at = at + measure_sends(exec, eager);
+    size_t eager = table_eager_bytes(exec), short_bytes = measure_sends(exec, eager);
+    size_t at = table_blocks_at((size_t)sends->count, short_bytes), streams_at = at + short_bytes;
     *end = before + (vcall->streams_left ? streams_lay_out(exec, NULL, streams_at) : streams_at);
-    TRY(table_find_room(exec, vcall_slot_of(exec, exec->group->local_rank), *end + after,
-                        &vcall->data));
+    char *slot = vcall_slot_of(exec, exec->group->local_rank);
+    struct table_room room;
+    TRY(table_find_room(exec, slot, *end + after, &room));
+    vcall->data = room.data;
 
     struct table *table = (struct table *)(vcall->data + before);
+    copy_short_blocks(vcall, eager, (char *)table + at);
+    sm_set_buffer(slot, room.buffer);
     table_begin(table, vcall->state->stamp, (size_t)sends->count);
     for (int i = 0; i < sends->count; i++) {
-        struct block *block = &sends->at[i];
+        const struct block *block = &sends->at[i];
         table->entries[i] = (struct entry){
             block->bytes, (uint32_t)at, table_key(exec->group->local_of[block->rank], block->edge)};
-        if (block->bytes > eager)
-            continue;
-        if (i == 0 || !vcall->same_block)
-            place_export(block->place, block->bytes, (char *)table + at, false);
-        block->moved = block->bytes;
-        at += vcall->same_block ? 0 : vcall_padded(block->bytes);
+        at += vcall->same_block ? 0 : vcall_padded(block->moved);
     }
     if (vcall->streams_left)
         streams_lay_out(exec, table, streams_at);
@@ -150,7 +161,7 @@ strata_status vcall_node_advance(struct exec *exec, size_t before, bool *moved)
         struct block *block = &receives->at[i];
         int local = exec->group->local_of[block->rank];
         if (!block->length) {
-            if (!vcall_has_published(exec, local, STAGE_BLOCKS))
+            if (!table_poll(vcall_slot_of(exec, local), vcall->state->stamp, block->bytes))
                 continue;
             TRY(open_block(exec, block, local, before));
         } else if (block_is_done(block) || !stream_receive(exec, i)) {

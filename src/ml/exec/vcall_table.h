@@ -48,33 +48,56 @@ static inline uint64_t table_stamp(uint64_t stamp)
     return (stamp ^ stamp << 32) & ~(uint64_t)UINT32_MAX;
 }
 
+/* Where the short blocks start. If they do not fit in the flag's cache line they keep off it, and
+ * are written before the table, for the reason that sm_set_buffer gives. */
+static inline size_t table_blocks_at(size_t entries, size_t block_bytes)
+{
+    size_t at = table_bytes(entries);
+    return at + block_bytes <= SM_INLINE_BYTES ? at : max_size(at, SM_INLINE_BYTES);
+}
+
+static inline bool table_fits_slot(size_t bytes)
+{
+    return bytes <= SM_SLOT_BYTES - SM_INLINE_OFFSET;
+}
+
+struct table_room {
+    char *data;
+    uint64_t buffer; /* for sm_set_buffer; 0 if it is in the slot */
+};
+
 /* Finds room in this rank's slot, or else in a buffer, for which the readers must be named. */
 static inline strata_status table_find_room(struct exec *exec, char *slot, size_t bytes,
-                                            char **room)
+                                            struct table_room *room)
 {
-    uint64_t offset = 0;
-    *room = slot + SM_INLINE_OFFSET;
-    if (UNLIKELY(bytes > SM_SLOT_BYTES - SM_INLINE_OFFSET)) {
-        TRY(sm_pool_take(&exec->context->pool, &exec->ring, bytes, &offset));
-        *room = sm_arena_at(&exec->context->arena, offset);
-    }
-    *sm_buffer_word(slot) = offset;
+    *room = (struct table_room){slot + SM_INLINE_OFFSET, 0};
+    if (LIKELY(table_fits_slot(bytes)))
+        return STRATA_OK;
+    TRY(sm_pool_take(&exec->context->pool, &exec->ring, SM_INLINE_OFFSET + bytes, &room->buffer));
+    room->data = sm_arena_at(&exec->context->arena, room->buffer) + SM_INLINE_OFFSET;
     return STRATA_OK;
+}
+
+/* Whether a local rank has published, for a reader that expects a block of `bytes`. */
+static inline bool table_poll(const char *slot, uint64_t stamp, size_t bytes)
+{
+    bool trails = table_bytes(1) + bytes > SM_INLINE_BYTES && bytes <= SM_SMALL_BYTES;
+    return sm_poll(slot, stamp, STAGE_BLOCKS, trails ? bytes : 0);
 }
 
 /* The room of a local rank that has published. */
 static inline strata_status table_room_of(struct exec *exec, char *slot, char **room)
 {
-    uint64_t offset = *sm_buffer_word(slot);
+    uint64_t offset = sm_buffer_of(slot);
     *room = slot + SM_INLINE_OFFSET;
     if (LIKELY(!offset))
         return STRATA_OK;
     TRY(sm_arena_catch_up(&exec->context->arena));
-    *room = sm_arena_at(&exec->context->arena, offset);
+    *room = sm_arena_at(&exec->context->arena, offset) + SM_INLINE_OFFSET;
     return STRATA_OK;
 }
 
-/* Due before anything else is written. */
+/* Due before the entries are written. */
 static inline void table_begin(struct table *table, uint64_t stamp, size_t entries)
 {
     atomic_store_explicit(&table->stamp_and_count, table_stamp(stamp) | entries,

@@ -13,6 +13,7 @@ struct fragment_state {
     char *base[SPACES];     /* for SPACE_SLOT, local rank 0's slot, where its flag is */
     uint64_t number, after; /* `after` is the number that follows its slots */
     uint64_t stamp;
+    uint64_t buffer; /* its offset in the arena, which goes up with the flag */
     bool buffered;
 
     struct transfer *transfers;
