@@ -51,9 +51,9 @@ static void measure_shared_memory(struct rank *self)
     CHECK(rank_barrier(self));
     for (strata_collective collective = 0; collective < TRIAL_COLLECTIVES; collective++)
         use(team, collective, MIB / self->ranks);
-    /* The pool follows the CPU's caches, up to 4 MiB. Late readers may hold a few buffers more. */
+    /* The pool follows the CPU's caches, up to 2 MiB. Late readers may hold a few buffers more. */
     check_at_most("shared bytes a rank after large calls",
-                  (footprint_now().backed_bytes - before.backed_bytes) / neighbours, 8L * MIB);
+                  (footprint_now().backed_bytes - before.backed_bytes) / neighbours, 6L * MIB);
 }
 
 TEST(test_shared_memory_of_a_team)

@@ -9,7 +9,7 @@
 enum {
     SLAB_BYTES = 256 << 10,
     BUFFER_ALIGNMENT = 2 * CACHE_LINE,
-    MOST_CIRCLE_BYTES = 4 << 20, /* unless readers are late */
+    MOST_OUTGROWN_CACHE_BYTES = 1 << 20,
     MOST_PREFETCH_BYTES = 16 << 10,
     LOANS_SEARCHED = 4
 };
@@ -33,7 +33,7 @@ struct sm_slab {
 
 size_t sm_pool_usual_bytes(size_t cache_bytes)
 {
-    return min_size(2 * cache_bytes, MOST_CIRCLE_BYTES);
+    return cache_bytes <= MOST_OUTGROWN_CACHE_BYTES ? 2 * cache_bytes : 0;
 }
 
 void sm_pool_open(struct sm_pool *pool, struct sm_arena *arena, int local_size, size_t cache_bytes,

@@ -1,8 +1,9 @@
 /* A process's pool of buffers in the arena, for data that is too large for a slot.
  *
  * All the process's teams draw on it, a buffer for each fragment. Buffers are cut one after another
- * from a circle of slabs. The circle is larger than a core's own cache, because writing a line that
- * its last reader still holds is four times as slow.
+ * from a circle of slabs. The circle is twice a core's own cache, because on an EPYC writing a line
+ * that its last reader still holds is four times as slow. With the larger cache of a Xeon that only
+ * evicts the program's data, so there the circle is as small as the readers allow.
  *
  * A slab is used again once the owner and the readers of each buffer in it have finished that
  * fragment, or all have freed the team. The pool never waits for that, since a late reader on one
@@ -24,7 +25,7 @@ struct sm_pool {
     struct lock lock;
 };
 
-/* The size of the circle while no reader is late. `cache_bytes` is that of a core's own cache. */
+/* The least size of the circle. `cache_bytes` is that of a core's own cache. */
 size_t sm_pool_usual_bytes(size_t cache_bytes);
 
 void sm_pool_open(struct sm_pool *pool, struct sm_arena *arena, int local_size, size_t cache_bytes,
