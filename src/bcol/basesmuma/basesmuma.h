@@ -37,6 +37,13 @@ void sm_gather(struct builder *builder, struct piece mine, struct span area,
 bool sm_exscan(struct builder *builder, struct span prefix, size_t bytes);
 int sm_scan_copies(int node_size);
 
+/* Where data flows one way, its reader should start long before its writer is done. */
+static inline size_t sm_one_way_piece(size_t bytes)
+{
+    enum { LEAST_BYTES = 32 << 10, PIECES = 8 };
+    return bytes < 2 * LEAST_BYTES ? 2 * LEAST_BYTES : round_up(bytes / PIECES, LEAST_BYTES);
+}
+
 /* The distance between copies of a vector in one slot, which keeps any element aligned. */
 static inline size_t sm_aligned(size_t bytes) { return round_up(bytes, 16); }
 

@@ -27,7 +27,7 @@ static struct cma_record *record_for(struct cma *cma, size_t block_bytes)
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
-bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes)
+bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes, int idle_readers)
 {
     if (cma->policy == SINGLE_COPY_OFF || block_bytes < cma->least_bytes || LOAD(cma->forbidden))
         return false;
@@ -41,8 +41,9 @@ bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes)
     if (choices < FIRST_TRIALS)
         return choices % 2;
     float pull = LOAD(record->cost[CMA_PULL]);
-    bool faster =
-        pull > 0 && pull < LOAD(record->cost[CMA_COPY_IN]) + LOAD(record->cost[CMA_COPY_OUT]);
+    float copies = LOAD(record->cost[CMA_COPY_IN]) + LOAD(record->cost[CMA_COPY_OUT]);
+    /* A rank that is always the root never times a pull. */
+    bool faster = pull > 0 ? pull < copies * (float)idle_readers : idle_readers > 1;
     return faster != (choices % TRIAL_INTERVAL == 0);
 }
 

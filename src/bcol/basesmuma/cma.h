@@ -37,8 +37,9 @@ struct cma_offer {
 
 void cma_open(struct cma *cma, int policy);
 
-/* Whether to offer the blocks of a call in which this rank also receives. */
-bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes);
+/* Whether to offer a call's blocks. `idle_readers` would pull at once, and have nothing else to do;
+ * it is 1 in an exchange. */
+bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes, int idle_readers);
 
 struct cma_offer cma_offer(const struct cma *cma, const void *data);
 

@@ -41,7 +41,8 @@ static strata_status open_even_vcall(strata_team *team, const strata_call *call,
     struct buffers buffers;
     strata_call resolved = *call;
     TRY(buffers_check(call, &task->keyed->buffers, &buffers));
-    resolved.in = buffers.aliased ? STRATA_IN_PLACE : call->in;
+    if (buffers.aliased && call->collective != STRATA_SCATTER)
+        resolved.in = STRATA_IN_PLACE;
     return blocks_read(team, &resolved, task->keyed, &task->vcall);
 }
 

@@ -131,11 +131,13 @@ static bool has_tuning_rule(const struct group *group, enum family family)
  * same on all ranks, whatever their datatypes and whatever the kernel allows them. */
 static bool may_copy_once(const struct group *group, enum family family, size_t block_bytes)
 {
-    bool exchanges = family == FAMILY_ALLTOALL || (family == FAMILY_ALLGATHER && group->size == 2);
+    bool one_reader_each = family == FAMILY_ALLTOALL || family == FAMILY_SCATTER ||
+                           (family == FAMILY_ALLGATHER && group->size == 2);
     /* Between nodes a v-call costs a message more for each block, which each must make up for. */
     size_t blocks = group->nodes == 1 ? (size_t)group->size - 1 : 1;
-    return exchanges && group->topology.tree.largest_node > 1 && block_bytes >= CMA_LEAST_BYTES &&
-           blocks * block_bytes >= CMA_LEAST_CALL_BYTES && !group->topology.settings.fragment;
+    return one_reader_each && group->topology.tree.largest_node > 1 &&
+           block_bytes >= CMA_LEAST_BYTES && blocks * block_bytes >= CMA_LEAST_CALL_BYTES &&
+           !group->topology.settings.fragment;
 }
 
 /* It reads nothing but the key and the group. */

@@ -1,5 +1,7 @@
 #include "ml/exec/vcall_stream.h"
 
+#include "bcol/basesmuma/basesmuma.h"
+
 enum { MOST_PULL_BYTES = 1 << 20 };
 
 enum answer { PULLING, DECLINED, FORBIDDEN };
@@ -53,13 +55,14 @@ static size_t next_piece(const struct exec *exec, const struct block *block, siz
 
 /* ---- Laying out ---- */
 
-/* Where a rank only sends, or many read one block, two cores share the two copies anyway. */
+/* Where a rank only sends one block, or many read one, the cores share the two copies anyway. */
 static bool offers_blocks(struct exec *exec)
 {
     const struct vcall *vcall = exec->vcall;
     const struct block_list *sends = &vcall->blocks[SENDS][LOCAL];
+    bool receives = vcall->blocks[RECEIVES][LOCAL].count;
     size_t longest = 0, all = 0;
-    if (vcall->in_place || !vcall->blocks[RECEIVES][LOCAL].count ||
+    if (vcall->in_place || (!receives && sends->count + vcall->blocks[SENDS][OWN].count < 2) ||
         (vcall->same_block && sends->count > 1))
         return false;
     for (int i = 0; i < sends->count; i++) {
@@ -67,7 +70,7 @@ static bool offers_blocks(struct exec *exec)
         longest = max_size(longest, bytes);
         all += bytes;
     }
-    return cma_pays(&exec->context->cma, longest, all);
+    return cma_pays(&exec->context->cma, longest, all, receives ? 1 : sends->count);
 }
 
 static bool is_offered(const struct exec *exec, const struct block *block)
@@ -129,6 +132,8 @@ static bool fill_window(struct exec *exec, struct block *blocks, int count)
         limit = min_size(limit,
                          blocks->stream->window_bytes +
                              atomic_load_explicit(&blocks[i].stream->read, memory_order_acquire));
+    if (!exec->vcall->blocks[RECEIVES][LOCAL].count)
+        limit = min_size(limit, blocks->moved + sm_one_way_piece(blocks->length));
     char *window;
     size_t bytes = next_piece(exec, blocks, limit, &window);
     if (!bytes)

@@ -86,15 +86,11 @@ static strata_status find_needs(struct topology *topology, const char *levels,
     return STRATA_OK;
 }
 
-/* Where data flows one way, its reader should start long before its writer is done. */
 static size_t fragment_on_node(const struct topology *topology, const struct shape *shape)
 {
-    enum { LEAST_BYTES = 32 << 10, FRAGMENTS = 8 };
     size_t most = topology->job->caches.l2 / 4;
     bool one_way = family_has_root(shape->family) || shape->family == FAMILY_SCAN;
-    if (!one_way || shape->bytes < 2 * LEAST_BYTES)
-        return most;
-    return min_size(round_up(shape->bytes / FRAGMENTS, LEAST_BYTES), most);
+    return one_way ? min_size(sm_one_way_piece(shape->bytes), most) : most;
 }
 
 static strata_status try_algorithm(struct topology *topology, struct algorithm_choice choice,
