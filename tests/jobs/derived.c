@@ -258,7 +258,28 @@ static void list_badly(struct rank *self)
 
 TEST(test_bad_lists) { RUN_JOB(list_badly, .ranks = 2); }
 
-TEST_MAIN(cmocka_unit_test(test_senders_do_not_wait_for_receivers),
+/* Two rows of 32 slots take as many bytes as four rows of 8. The second team must not read the
+ * first one's data as the state of its late rank. */
+static void follow_a_team_with_other_rows(struct rank *self)
+{
+    strata_team *team;
+    if (self->rank < 2) {
+        CHECK_OK(strata_team_derive(self->world, (int[]){0, 1}, 2, 0, NULL, &team));
+        for (int call = 0; call < 32; call++)
+            use(team, STRATA_ALLREDUCE, 100, (uint64_t)call);
+        CHECK_OK(strata_team_free(team));
+    }
+    CHECK(rank_barrier(self));
+    strata_team_options few_slots = {sizeof few_slots, SETTINGS("BANKS=2")};
+    CHECK_OK(strata_team_derive(self->world, NULL, 0, 1, &few_slots, &team));
+    usleep(self->rank == 1 ? 200000 : 0);
+    use(team, STRATA_ALLREDUCE, 1, 0);
+}
+
+TEST(test_recycled_memory_starts_clean) { RUN_JOB(follow_a_team_with_other_rows, .ranks = 4); }
+
+TEST_MAIN(cmocka_unit_test(test_recycled_memory_starts_clean),
+          cmocka_unit_test(test_senders_do_not_wait_for_receivers),
           cmocka_unit_test(test_a_root_never_waits_at_a_fixed_call),
           cmocka_unit_test(test_nobody_waits_for_a_rank_whose_data_it_does_not_need),
           cmocka_unit_test(test_ranks_use_teams_in_different_orders),

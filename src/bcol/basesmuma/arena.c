@@ -128,8 +128,17 @@ strata_status sm_arena_allocate(struct sm_arena *arena, size_t bytes, uint64_t *
 
 /* ---- Areas ---- */
 
-/* Spare areas are filed under their size, which is even. The keys of those in use are odd. */
-static uint64_t key_in_use(uint64_t key, size_t bytes) { return hash_word(key, bytes) | 1; }
+/* Areas of equal bytes but other rows are kept apart, as old data in one lies where the other has
+ * flags. The keys of spare areas are even and not 0, and those of areas in use are odd. */
+static uint64_t spare_key(struct sm_area_size size)
+{
+    return hash_word(hash_word(0, (uint64_t)size.rows), size.row_bytes) << 2 | 2;
+}
+
+static uint64_t key_in_use(uint64_t key, struct sm_area_size size)
+{
+    return hash_word(key, spare_key(size)) | 1;
+}
 
 static struct sm_area *area_at(const struct sm_arena *arena, uint64_t offset)
 {
@@ -154,23 +163,24 @@ static void file_under(const struct sm_arena *arena, struct sm_area *area, uint6
     *link = area->offset;
 }
 
-static strata_status take_spare(struct sm_arena *arena, size_t bytes, struct sm_area **area)
+static strata_status take_spare(struct sm_arena *arena, struct sm_area_size size,
+                                struct sm_area **area)
 {
-    uint64_t *link = link_to(arena, bytes);
+    uint64_t *link = link_to(arena, spare_key(size));
     if (*link) {
         *area = area_at(arena, *link);
         *link = (*area)->next;
         return STRATA_OK;
     }
     uint64_t offset;
-    TRY(allocate(arena, bytes, &offset));
+    TRY(allocate(arena, (size_t)size.rows * size.row_bytes, &offset));
     *area = area_at(arena, offset);
     TRY(sm_reserve(*area, sm_whole_pages(sizeof **area)));
     (*area)->offset = offset;
     return STRATA_OK;
 }
 
-static strata_status join(struct sm_arena *arena, uint64_t key, size_t bytes, int ranks,
+static strata_status join(struct sm_arena *arena, uint64_t key, struct sm_area_size size, int ranks,
                           struct sm_area **joined)
 {
     struct sm_area *area;
@@ -179,7 +189,7 @@ static strata_status join(struct sm_arena *arena, uint64_t key, size_t bytes, in
     if (offset) {
         area = area_at(arena, offset);
     } else {
-        TRY(take_spare(arena, bytes, &area));
+        TRY(take_spare(arena, size, &area));
         area->awaited = (uint32_t)ranks;
         file_under(arena, area, key);
     }
@@ -189,11 +199,11 @@ static strata_status join(struct sm_arena *arena, uint64_t key, size_t bytes, in
     return STRATA_OK;
 }
 
-strata_status sm_area_join(struct sm_arena *arena, uint64_t key, size_t bytes, int ranks,
-                           struct sm_area **area)
+strata_status sm_area_join(struct sm_arena *arena, uint64_t key, struct sm_area_size size,
+                           int ranks, struct sm_area **area)
 {
     lock_table(table_of(arena));
-    strata_status status = join(arena, key_in_use(key, bytes), bytes, ranks, area);
+    strata_status status = join(arena, key_in_use(key, size), size, ranks, area);
     pthread_mutex_unlock(&table_of(arena)->mutex);
     return status;
 }
@@ -212,11 +222,11 @@ bool sm_area_leave(struct sm_arena *arena, struct sm_area *area)
     return last;
 }
 
-void sm_area_recycle(struct sm_arena *arena, struct sm_area *area, size_t bytes)
+void sm_area_recycle(struct sm_arena *arena, struct sm_area *area, struct sm_area_size size)
 {
     lock_table(table_of(arena));
     area->recycled = true;
     if (sm_arena_catch_up(arena) == STRATA_OK)
-        file_under(arena, area, bytes);
+        file_under(arena, area, spare_key(size));
     pthread_mutex_unlock(&table_of(arena)->mutex);
 }

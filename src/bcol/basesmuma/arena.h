@@ -73,13 +73,18 @@ struct sm_area {
     bool recycled; /* all its pages are reserved; of a new area, only the first is */
 };
 
-/* Finds or makes the area that has this key and size. It lasts until `ranks` have joined it, and
- * all who joined have left. Its size is whole pages, and it starts as zeros. */
-strata_status sm_area_join(struct sm_arena *arena, uint64_t key, size_t bytes, int ranks,
-                           struct sm_area **area);
+struct sm_area_size {
+    int rows;
+    size_t row_bytes; /* whole pages */
+};
 
-/* Returns true on the last rank to leave. That one zeroes the rest of the area, and recycles it. */
+/* Finds or makes the area that has this key and size. It lasts until `ranks` have joined it, and
+ * all who joined have left. It starts as zeros, or as one with the same rows was recycled. */
+strata_status sm_area_join(struct sm_arena *arena, uint64_t key, struct sm_area_size size,
+                           int ranks, struct sm_area **area);
+
+/* Returns true on the last rank to leave. That one zeroes what must start so, and recycles it. */
 bool sm_area_leave(struct sm_arena *arena, struct sm_area *area);
-void sm_area_recycle(struct sm_arena *arena, struct sm_area *area, size_t bytes);
+void sm_area_recycle(struct sm_arena *arena, struct sm_area *area, struct sm_area_size size);
 
 #endif

@@ -24,9 +24,9 @@ size_t sm_row_bytes(const struct team_settings *settings)
     return sm_whole_pages(SM_SLOTS_OFFSET + slots * SM_SLOT_BYTES);
 }
 
-static size_t area_bytes(const struct sm_ring *ring)
+static struct sm_area_size area_size(const struct sm_ring *ring)
 {
-    return (size_t)ring->local_size * ring->row_bytes;
+    return (struct sm_area_size){ring->local_size, ring->row_bytes};
 }
 
 /* The arena has reserved the area's first page. */
@@ -54,7 +54,7 @@ strata_status sm_ring_open(struct sm_ring *ring, struct sm_arena *arena,
         return FAIL_NO_MEMORY("a team's banks");
     ring->all_readers = ring->known_done + locals;
 
-    TRY(sm_area_join(arena, name.key, area_bytes(ring), name.late_joiners ? name.local_size : 0,
+    TRY(sm_area_join(arena, name.key, area_size(ring), name.late_joiners ? name.local_size : 0,
                      &ring->area));
     ring->first_slot = sm_row(ring, 0) + SM_SLOTS_OFFSET;
     TRY(reserve_own_row(ring));
@@ -85,7 +85,7 @@ void sm_ring_close(struct sm_ring *ring, struct sm_arena *arena, size_t status_u
         return;
     for (int local = 0; local < ring->local_size; local++)
         zero_row(ring, local);
-    sm_area_recycle(arena, ring->area, area_bytes(ring));
+    sm_area_recycle(arena, ring->area, area_size(ring));
 }
 
 bool sm_claim_bank(struct sm_ring *ring)
