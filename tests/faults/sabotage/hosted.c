@@ -26,7 +26,8 @@ struct scene {
     int victim;
     const char *functions; /* a pattern for those that are to fail */
     const char *const *settings;
-    bool transfers; /* the calls that fail a transfer, in place of all others */
+    bool transfers;       /* the calls that fail a transfer, in place of all others */
+    bool victim_is_first; /* to arrive, so that it makes the machine's shared memory */
     const char *placement;
     const char *variable, *value; /* for the environment */
     const char *hosts;            /* a map for host_enter */
@@ -119,6 +120,15 @@ static void check_is_apt(strata_status status, const struct site *site)
         CHECK_STATUS(status, STRATA_ERR_RESOURCE);
 }
 
+static int (*plain_allgather)(const void *mine, void *all, size_t bytes, void *context);
+
+static int tardy_allgather(const void *mine, void *all, size_t bytes, void *context)
+{
+    int error = plain_allgather(mine, all, bytes, context);
+    usleep(100000);
+    return error;
+}
+
 static strata_status live(struct rank *self)
 {
     struct campaign *campaign = self->shared;
@@ -179,6 +189,10 @@ static void play_all_rounds(struct rank *self)
         host_enter(scene->hosts[self->rank] - '0');
     if (scene->variable)
         CHECK(setenv(scene->variable, scene->value, 1) == 0);
+    if (scene->victim_is_first && self->rank != scene->victim) {
+        plain_allgather = self->host.allgather;
+        self->host.allgather = tardy_allgather;
+    }
     CHECK_OK(live(self)); /* does what is done once in a process */
     while (!is_over(self->shared))
         play_round(self);
@@ -209,6 +223,12 @@ TEST(test_on_a_node)
 {
     run((struct scene){0, "*", .settings = SETTINGS("INTERFACE=lo")});
     run((struct scene){2, "*", .settings = SETTINGS("INTERFACE=lo", "PROGRESS_THREAD=1")});
+}
+
+TEST(test_making_the_memory)
+{
+    run((struct scene){1, "@(memfd_create|fchmod|ftruncate|sendmsg)", .victim_is_first = true,
+                       .settings = SETTINGS("INTERFACE=lo")});
 }
 
 TEST(test_on_virtual_nodes) { run((struct scene){1, "*", .settings = SETTINGS("LAYOUT=1+2")}); }
@@ -262,6 +282,7 @@ TEST(test_across_hosts)
 }
 
 TEST_MAIN(cmocka_unit_test(test_what_is_done_once), cmocka_unit_test(test_on_a_node),
-          cmocka_unit_test(test_on_virtual_nodes), cmocka_unit_test(test_on_a_machine_from_files),
+          cmocka_unit_test(test_making_the_memory), cmocka_unit_test(test_on_virtual_nodes),
+          cmocka_unit_test(test_on_a_machine_from_files),
           cmocka_unit_test(test_on_a_machine_in_xml), cmocka_unit_test(test_transfers),
           cmocka_unit_test(test_across_hosts))

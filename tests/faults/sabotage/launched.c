@@ -1,4 +1,5 @@
-/* Fails one call to PMIx on rank 1 of a launched job. Each rank prints how its start-up ended.
+/* Fails one call to the launcher on rank 1 of a launched job. Each rank prints how its start-up
+ * ended.
  *
  *   launched FUNCTION NTH */
 #include "faults/fault.h"
@@ -10,7 +11,7 @@
 
 int main(int argc, char **argv)
 {
-    const char *rank = getenv("PMIX_RANK");
+    const char *rank = getenv(getenv("PMI_FD") ? "PMI_RANK" : "PMIX_RANK");
     CHECK(argc == 3 && rank);
     if (strcmp(rank, "1") == 0)
         sabotage_aim((struct site){.function = argv[1]}, (int)strtol(argv[2], NULL, 10));
@@ -23,6 +24,6 @@ int main(int argc, char **argv)
     fflush(stdout);
     /* Only its exit status can tell a launcher of a rank that never reached it. */
     if (status != STRATA_OK)
-        return strcmp(argv[1], "PMIx_Init") == 0;
+        return strcmp(argv[1], "PMIx_Init") == 0 || getenv("PMI_FD");
     return sum_ranks(world, 1) != STRATA_OK || strata_finalize(world) != STRATA_OK;
 }
