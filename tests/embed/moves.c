@@ -234,7 +234,8 @@ bool moves_alike(struct trial *t)
 #endif
     MPI_Datatype element = elements[common(COUNT_OF(elements))];
     struct traffic traffic = {.longest = common_length(MOST_GRAINS)};
-    bool in_place = !common(3);
+    /* Open MPI 4.1 hangs after a nonblocking one in place in which a rank has no data. */
+    bool in_place = !common(3) && !(is_pairwise(t->collective) && getenv("SAFE_FOR_HOST"));
     for (int i = 0; i < MOST_RANKS; i++)
         for (int j = 0; j < MOST_RANKS; j++)
             traffic.pairs[i][j] = in_place && j < i ? traffic.pairs[j][i]
