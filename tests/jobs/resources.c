@@ -4,6 +4,12 @@
 #include "support/trial.h"
 #include "support/unit.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 enum { KIB = 1024, MIB = 1024 * KIB };
 
 static void use(strata_team *team, strata_collective collective, size_t count)
@@ -60,6 +66,42 @@ TEST(test_shared_memory_of_a_team)
 {
     RUN_JOB(measure_shared_memory, .ranks = 2);
     RUN_JOB(measure_shared_memory, .layout = "2x3");
+}
+
+static bool has_congestion_control(int socket, const char *name)
+{
+    char control[16] = "";
+    return getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, control,
+                      &(socklen_t){sizeof control - 1}) == 0 &&
+           strcmp(control, name) == 0;
+}
+
+/* Such a socket would hold a 64 KiB message back for a millisecond after a pause. */
+static void check_pacing(struct rank *self)
+{
+    int replaced = 0;
+    use(self->world, STRATA_ALLREDUCE, 1);
+    for (int socket = 0; socket < 1024; socket++) {
+        int rate = -1;
+        if (!has_congestion_control(socket, "reno"))
+            continue;
+        CHECK(getsockopt(socket, SOL_SOCKET, SO_MAX_PACING_RATE, &rate,
+                         &(socklen_t){sizeof rate}) == 0);
+        CHECK_EQUAL(rate, 0);
+        replaced++;
+    }
+    CHECK(replaced > 0);
+    CHECK(rank_barrier(self));
+}
+
+TEST(test_a_socket_that_leaves_bbr_is_not_paced)
+{
+    int fresh = socket(AF_INET, SOCK_STREAM, 0);
+    bool has_bbr = has_congestion_control(fresh, "bbr");
+    close(fresh);
+    if (!has_bbr || access("/proc/sys/net/ipv4/tcp_tso_rtt_log", F_OK) != 0)
+        skip();
+    RUN_JOB(check_pacing, .layout = "1+1");
 }
 
 static void keep_thousands(struct rank *self)
@@ -127,5 +169,6 @@ static void come_and_go(struct rank *self)
 TEST(test_10000_short_lived_teams) { RUN_JOB(come_and_go, .layout = "2+1", .seconds = 240); }
 
 TEST_MAIN(cmocka_unit_test(test_one_node_needs_no_network),
-          cmocka_unit_test(test_shared_memory_of_a_team), cmocka_unit_test(test_2000_live_teams),
-          cmocka_unit_test(test_10000_short_lived_teams))
+          cmocka_unit_test(test_shared_memory_of_a_team),
+          cmocka_unit_test(test_a_socket_that_leaves_bbr_is_not_paced),
+          cmocka_unit_test(test_2000_live_teams), cmocka_unit_test(test_10000_short_lived_teams))

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum { KEEPALIVE_SECONDS = 5, KEEPALIVE_PROBES = 127 };
 enum { SMALL_SEND_BUFFER = 256 << 10, AMPLE_SEND_BUFFER = 1 << 20 };
@@ -76,6 +77,22 @@ static void enlarge_send_buffer(int socket)
 #endif
 }
 
+/* BBR paces by timer to spare distant routers. Within a subnet that only holds bursts back.
+ *
+ * A socket that has had BBR goes on pacing under Reno, and by its round-trip time, which delayed
+ * acknowledgements raise to milliseconds while a program computes. Only a rate of 0 ends that. It
+ * would shrink every burst before Linux 5.18, which brought the file below, so there BBR stays. */
+static void replace_bbr(int socket)
+{
+    char control[16] = "";
+    socklen_t bytes = sizeof control - 1;
+    if (getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, control, &bytes) == 0 &&
+        strncmp(control, "bbr", strlen("bbr")) == 0 &&
+        access("/proc/sys/net/ipv4/tcp_tso_rtt_log", F_OK) == 0 &&
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno")) == 0)
+        setsockopt(socket, SOL_SOCKET, SO_MAX_PACING_RATE, &(int){0}, sizeof(int));
+}
+
 static void tune(struct ofi_endpoint *endpoint, int socket)
 {
     enlarge_send_buffer(socket);
@@ -91,13 +108,8 @@ static void tune(struct ofi_endpoint *endpoint, int socket)
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 
-    /* BBR paces by timer to spare distant routers. Within a subnet that only holds bursts back. */
-    char control[16] = "";
-    socklen_t bytes = sizeof control - 1;
-    if (transport_of(endpoint)->one_subnet &&
-        getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, control, &bytes) == 0 &&
-        strncmp(control, "bbr", strlen("bbr")) == 0)
-        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    if (transport_of(endpoint)->one_subnet)
+        replace_bbr(socket);
 }
 
 bool socket_find(struct ofi_endpoint *endpoint, struct peer *peer, in_port_t port)
