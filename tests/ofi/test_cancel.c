@@ -295,6 +295,7 @@ static void refuse_chunk(struct rank *self)
     rma.read = refuse_read;
     ep->tagged = &tagged;
     ep->rma = &rma;
+    net_barrier(self, endpoint); /* or rank 1 might fetch the chunk while it still can */
     struct message *refused =
         (self->rank ? net_receive : net_send)(endpoint, !self->rank, 1, BYTES);
     if (self->rank == !net_is_tcp) {
