@@ -103,7 +103,7 @@
 /* ---- Sockets ---- */
 
 #define accept4(...) GIVES_MINUS_1(accept4, EMFILE, __VA_ARGS__)
-#define bind(...) GIVES_MINUS_1(bind, EADDRINUSE, __VA_ARGS__)
+#define bind(...) GIVES_MINUS_1(bind, ENOMEM, __VA_ARGS__)
 #define connect(...) GIVES_MINUS_1(connect, EADDRNOTAVAIL, __VA_ARGS__)
 #define getifaddrs(...) GIVES_MINUS_1(getifaddrs, ENOMEM, __VA_ARGS__)
 #define getpeername(...) GIVES_MINUS_1(getpeername, ENOBUFS, __VA_ARGS__)
