@@ -241,7 +241,8 @@ typedef struct strata_host {
     void (*release)(bool together, void *context);
     /* Optional, as a pair, in place of `allgather`, for a host with a key-value store. `publish`
      * stores this rank's bytes, and returns once all ranks have stored theirs. `fetch` reads what a
-     * rank stored last. The ranks of a machine then divide the reading between them. */
+     * rank stored last. A rank fetches three records if the machines reach each other by TCP;
+     * otherwise the ranks of a machine divide the reading of all between them. */
     int (*publish)(const void *mine, size_t bytes, void *context);
     int (*fetch)(int rank, void *theirs, size_t bytes, void *context);
 } strata_host;

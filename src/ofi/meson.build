@@ -17,6 +17,7 @@ core_sources += files(
   'endpoint.c',
   'select/cards.c',
   'select/interface.c',
+  'select/ip.c',
   'select/library.c',
   'select/monitor.c',
   'select/probe.c',

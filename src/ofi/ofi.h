@@ -16,6 +16,8 @@ enum {
     OFI_MAX_MESSAGE_BYTES = 4 << 20
 };
 
+enum { OFI_LISTED_LINKS = 6 };
+
 struct ofi_endpoint;
 
 /* What a rank can tell of its network without libfabric, so that all can choose alike. Ranks
@@ -38,6 +40,14 @@ struct ofi_options {
 };
 
 void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_list *mine);
+
+/* For plain sockets before an interface has been chosen. A rank listens at the first one's address,
+ * which stands for all of its own unless STRATA_INTERFACE is set. The second lists where another
+ * rank may find that listener, best first, and gives their number. */
+union ip_address ofi_listening_address(const struct settings *settings,
+                                       const struct ofi_interface_list *mine);
+int ofi_list_routes(const struct ofi_interface_list *mine, const struct ofi_interface_list *theirs,
+                    const union ip_address *listener, union ip_address routes[OFI_LISTED_LINKS]);
 
 strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
                        struct ofi_address *mine);

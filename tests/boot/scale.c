@@ -1,5 +1,6 @@
 /* The real start-up code, on one machine of a very large job. The machine's ranks are processes.
- * The host makes up the records of all others, which leaves out only the check of the network. */
+ * One more process stands in for all others: it makes up their records, and sends them up the
+ * spanning tree. That leaves out only the check of the network. */
 #include "ml/setup/bootstrap.h"
 #include "ml/setup/directory.h"
 #include "ml/setup/reach.h"
@@ -11,8 +12,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MACHINE_RANKS = 16, SMALL_JOB = 4096, LARGE_JOB = 40960 };
+enum { VERSIONS, LOCALITIES, ADDRESSES, OUTCOME, ROUNDS };
 
 struct cost {
     int rounds;
@@ -22,7 +25,8 @@ struct cost {
 
 struct board {
     struct cost costs[MACHINE_RANKS];
-    struct envelope published[2][MACHINE_RANKS]; /* by the round's parity */
+    struct envelope published[ROUNDS][MACHINE_RANKS];
+    size_t bytes[ROUNDS];
 };
 
 __typeof__(reach_neighbors) __wrap_reach_neighbors;
@@ -38,24 +42,71 @@ static int publish(const void *mine, size_t bytes, void *context)
 {
     const struct rank *self = context;
     struct board *board = self->shared;
-    memcpy(&board->published[++board->costs[self->rank].rounds % 2][self->rank], mine, bytes);
+    int round = board->costs[self->rank].rounds++;
+    CHECK(round < ROUNDS);
+    memcpy(&board->published[round][self->rank], mine, bytes);
+    if (self->rank == 0)
+        board->bytes[round] = bytes;
     return !rank_barrier(self);
 }
 
 /* Each other machine is like this one. */
+static void make_up(const struct board *board, int round, int rank, void *theirs)
+{
+    memcpy(theirs, &board->published[round][rank % MACHINE_RANKS], board->bytes[round]);
+    if (round == LOCALITIES && rank >= MACHINE_RANKS) {
+        struct sbgp_locality *locality = (void *)((struct envelope *)theirs)->record;
+        locality->host = locality->node = locality->kernel = (uint64_t)(rank / MACHINE_RANKS);
+        snprintf(locality->host_name, sizeof locality->host_name, "n%d", rank / MACHINE_RANKS);
+    }
+}
+
 static int fetch(int rank, void *theirs, size_t bytes, void *context)
 {
     const struct rank *self = context;
     struct board *board = self->shared;
     struct cost *cost = &board->costs[self->rank];
     cost->fetches++;
-    memcpy(theirs, &board->published[cost->rounds % 2][rank % MACHINE_RANKS], bytes);
-    if (cost->rounds == 2 && rank >= MACHINE_RANKS) {
-        struct sbgp_locality *locality = (void *)((struct envelope *)theirs)->record;
-        locality->host = locality->node = locality->kernel = (uint64_t)(rank / MACHINE_RANKS);
-        snprintf(locality->host_name, sizeof locality->host_name, "n%d", rank / MACHINE_RANKS);
-    }
+    CHECK_EQUAL(bytes, board->bytes[cost->rounds - 1]);
+    make_up(board, cost->rounds - 1, rank, theirs);
     return 0;
+}
+
+static int dial_rank_0(const struct board *board, int child)
+{
+    struct locality_record root;
+    struct spanning_handshake handshake = {.rank = child};
+    memcpy(&root, board->published[LOCALITIES][0].record, sizeof root);
+    memcpy(&handshake.nonce, &board->published[VERSIONS][0], sizeof handshake.nonce);
+    int link = socket(AF_INET, SOCK_STREAM, 0);
+    while (connect(link, &root.tree_listener.any, sizeof root.tree_listener) != 0)
+        usleep(1000);
+    CHECK_EQUAL(send(link, &handshake, sizeof handshake, 0), sizeof handshake);
+    CHECK_EQUAL(recv(link, &handshake, sizeof handshake, MSG_WAITALL), sizeof handshake);
+    return link;
+}
+
+/* Plays the children of rank 0 that are on other machines. */
+static void stand_in(const struct rank *self, int ranks)
+{
+    const struct board *board = self->shared;
+    int links[SPANNING_CHILDREN];
+    char *records = check_calloc((size_t)ranks, sizeof(struct envelope));
+    rank_barrier(self);
+    for (int round = LOCALITIES; round < ROUNDS; round++) {
+        rank_barrier(self);
+        size_t bytes = board->bytes[round];
+        for (int i = 0, child = MACHINE_RANKS; child < ranks && round == LOCALITIES; child *= 2)
+            links[i++] = dial_rank_0(board, child);
+        for (int rank = MACHINE_RANKS; rank < ranks; rank++)
+            make_up(board, round, rank, records + (size_t)rank * bytes);
+        for (int i = 0, child = MACHINE_RANKS; child < ranks; child *= 2) {
+            size_t length = (size_t)min_int(child, ranks - child) * bytes;
+            CHECK_EQUAL(send(links[i++], records + (size_t)child * bytes, length, 0), length);
+        }
+    }
+    free(records);
+    rank_barrier(self);
 }
 
 static long status_bytes(const char *name)
@@ -73,6 +124,10 @@ static long status_bytes(const char *name)
 static void start_among_many(struct rank *self)
 {
     int ranks = *(int *)self->context;
+    if (self->rank == MACHINE_RANKS) {
+        stand_in(self, ranks);
+        return;
+    }
     struct cost *cost = &((struct board *)self->shared)->costs[self->rank];
     strata_host host = {.size = sizeof host,
                         .rank = self->rank,
@@ -103,13 +158,13 @@ static void start_among_many(struct rank *self)
 static void measure(int ranks, struct board *board)
 {
     /* A job with a placement finds libfabric loaded. This one changes nothing. */
-    RUN_JOB(start_among_many, .ranks = MACHINE_RANKS, .manual = true, .context = &ranks,
+    RUN_JOB(start_among_many, .ranks = MACHINE_RANKS + 1, .manual = true, .context = &ranks,
             .placement = "[placement]\nversion = 1\n", .settings = SETTINGS("INTERFACE=lo"),
             .shared = board, .shared_bytes = sizeof *board);
     double cpu_seconds = 0;
     for (int rank = 0; rank < MACHINE_RANKS; rank++) {
-        CHECK_EQUAL(board->costs[rank].rounds, 4);
-        CHECK(board->costs[rank].fetches <= 3 * ranks / MACHINE_RANKS + 5);
+        CHECK_EQUAL(board->costs[rank].rounds, ROUNDS);
+        CHECK_EQUAL(board->costs[rank].fetches, 3);
         cpu_seconds += board->costs[rank].cpu_seconds;
     }
     print_message(

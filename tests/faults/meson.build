@@ -22,6 +22,7 @@ foreach name, wrapped : {
   'races': 'mmap64 munmap',
   'soak': '',
   'stalls': '',
+  'store': '',
   'strangers': '',
   'surroundings': '',
   'unruly': 'ofi_send ofi_receive ofi_progress ofi_cancel',
@@ -44,6 +45,7 @@ foreach name : ['containers', 'limits', 'strangers', 'surroundings']
   test(name, on_hosts, args: ['0', faults[name]], suite: ['ci', 'unsanitized'], timeout: 300)
 endforeach
 test('ipv6', on_hosts, args: ['3', faults['ipv6']], suite: 'ci', timeout: 300)
+test('store', on_hosts, args: ['3', faults['store']], suite: 'ci', timeout: 300)
 test('crowd', on_hosts, args: ['16', faults['crowd']], suite: 'extended', timeout: 700)
 test('links', on_hosts, args: ['2', faults['links'], 'test_a_*'], suite: 'ci', timeout: 300)
 test('outage', on_hosts, args: ['2', faults['links'], 'test_outage'], suite: 'extended', timeout: 300)

@@ -3,6 +3,7 @@
 #include "support/unit.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 #include <string.h>
 
 static struct link fast(const char *address, int prefix, int speed)
@@ -103,7 +104,39 @@ TEST(a_routed_job_keeps_to_one_family)
     expect(lists, false, "fd00:1::1", "fd00:2::1");
 }
 
-TEST_MAIN(cmocka_unit_test(one_network_stack_means_loopback),
+static void expect_routes(const struct interface_list lists[2], const char *interface,
+                          const char *expected)
+{
+    static struct settings settings;
+    char found[256] = "", text[INET6_ADDRSTRLEN];
+    union ip_address routes[OFI_LISTED_LINKS];
+    const struct ofi_interface_list *both = (const void *)lists;
+    snprintf(settings.interface, sizeof settings.interface, "%s", interface);
+    union ip_address listener = ofi_listening_address(&settings, &both[1]);
+    listener.port = 7;
+    int count = ofi_list_routes(&both[0], &both[1], &listener, routes);
+    for (int i = 0; i < count; i++) {
+        assert_int_equal(routes[i].port, 7);
+        snprintf(found + strlen(found), sizeof found - strlen(found), "%s%s", i ? " " : "",
+                 ip_text(&routes[i], text));
+    }
+    assert_string_equal(found, expected);
+}
+
+TEST(routes_to_a_listener_leave_out_our_own_addresses)
+{
+    struct interface_list lists[] = {
+        {1, {plain("172.17.0.1", 16), plain("10.0.0.1", 24)}},
+        {3, {plain("10.9.0.2", 24), plain("172.17.0.1", 16), plain("10.0.0.2", 24)}}};
+    expect_routes(lists, "", "10.9.0.2 10.0.0.2");
+    expect_routes(lists, "eth1", "10.9.0.2");
+    lists[0] = lists[1];
+    expect_routes(lists, "", "0.0.0.0");
+    expect_routes(lists, "eth1", "10.9.0.2");
+}
+
+TEST_MAIN(cmocka_unit_test(routes_to_a_listener_leave_out_our_own_addresses),
+          cmocka_unit_test(one_network_stack_means_loopback),
           cmocka_unit_test(unknown_stacks_leave_it_to_the_caller),
           cmocka_unit_test(containers_on_one_host_do_not_share_loopback),
           cmocka_unit_test(a_subnet_that_one_rank_lacks_is_passed_over),

@@ -17,6 +17,7 @@ static size_t room_for(const strata_host *host)
 strata_status bootstrap_open(struct bootstrap *bootstrap, const strata_host *host)
 {
     *bootstrap = (struct bootstrap){.host = host, .machine = LONE_MACHINE};
+    spanning_tree_init(&bootstrap->tree, host->rank, host->ranks);
     if (host->fetch || (bootstrap->gathered = malloc(room_for(host))))
         return STRATA_OK;
     void *pages =
@@ -31,6 +32,7 @@ strata_status bootstrap_open(struct bootstrap *bootstrap, const strata_host *hos
 void bootstrap_close(struct bootstrap *bootstrap)
 {
     machine_leave(&bootstrap->machine);
+    spanning_tree_close(&bootstrap->tree);
     if (bootstrap->mapped)
         munmap(bootstrap->gathered, room_for(bootstrap->host));
     else
@@ -148,6 +150,8 @@ struct summary {
     uint32_t status, flags;
 };
 
+static const struct summary nothing_amiss = {NOBODY, NOBODY, STRATA_OK, 0};
+
 static void merge_summaries(void *into, const void *from)
 {
     struct summary *ours = into;
@@ -163,52 +167,89 @@ static void merge_summaries(void *into, const void *from)
 strata_status bootstrap_publish(struct bootstrap *bootstrap, const void *mine, size_t bytes)
 {
     const char *text = bootstrap->status ? bootstrap->explanation : bootstrap->shared_text;
-    struct envelope envelope = {.status = bootstrap->status,
-                                .flags = bootstrap->flags,
-                                .digest = text ? hash_bytes(0, text, strlen(text)) : 0};
+    struct envelope *envelope = &bootstrap->mine;
+    *envelope = (struct envelope){.status = bootstrap->status,
+                                  .flags = bootstrap->flags,
+                                  .digest = text ? hash_bytes(0, text, strlen(text)) : 0};
     if (mine)
-        memcpy(envelope.record, mine, bytes);
-    return put(bootstrap, &envelope,
-               offsetof(struct envelope, record) + round_up(bytes, sizeof envelope.digest));
+        memcpy(envelope->record, mine, bytes);
+    return put(bootstrap, envelope,
+               offsetof(struct envelope, record) + round_up(bytes, sizeof envelope->digest));
+}
+
+strata_status bootstrap_read(const struct bootstrap *bootstrap, int rank, void *theirs,
+                             size_t bytes)
+{
+    struct envelope envelope;
+    TRY(get(bootstrap, rank, &envelope));
+    memcpy(theirs, envelope.record, bytes);
+    return STRATA_OK;
+}
+
+struct reading {
+    bootstrap_keep_fn *keep;
+    void *context;
+    uint64_t digest; /* rank 0's */
+    struct summary summary;
+};
+
+static void take_envelope(void *context, int rank, const void *bytes)
+{
+    struct reading *reading = context;
+    const struct envelope *envelope = bytes;
+    if (rank == 0)
+        reading->digest = envelope->digest;
+    bool lost = envelope->status == STRATA_ERR_NETWORK || envelope->status == STRATA_ERR_PEER_DIED;
+    int order = rank | (lost ? LOST_PEER : 0);
+    merge_summaries(&reading->summary,
+                    &(struct summary){envelope->status ? order : NOBODY,
+                                      envelope->digest != reading->digest ? rank : NOBODY,
+                                      envelope->status, envelope->flags});
+    if (reading->keep)
+        reading->keep(reading->context, rank, envelope->record);
 }
 
 /* Reads every `step`th record from `first`. */
-static strata_status read_records(const struct bootstrap *bootstrap, int first, int step,
-                                  bootstrap_keep_fn *keep, void *context, struct summary *summary)
+static strata_status read_from_host(const struct bootstrap *bootstrap, int first, int step,
+                                    struct reading *reading)
 {
     struct envelope envelope;
-    *summary = (struct summary){NOBODY, NOBODY, STRATA_OK, 0};
     TRY(get(bootstrap, 0, &envelope));
-    uint64_t digest = envelope.digest;
+    reading->digest = envelope.digest;
     for (int rank = first; rank < bootstrap->host->ranks; rank += step) {
         TRY(rank ? get(bootstrap, rank, &envelope) : STRATA_OK);
-        bool lost =
-            envelope.status == STRATA_ERR_NETWORK || envelope.status == STRATA_ERR_PEER_DIED;
-        int order = rank | (lost ? LOST_PEER : 0);
-        merge_summaries(summary, &(struct summary){envelope.status ? order : NOBODY,
-                                                   envelope.digest != digest ? rank : NOBODY,
-                                                   envelope.status, envelope.flags});
-        if (keep)
-            keep(context, rank, envelope.record);
+        take_envelope(reading, rank, &envelope);
     }
     return STRATA_OK;
 }
 
-strata_status bootstrap_collect(struct bootstrap *bootstrap, bootstrap_keep_fn *keep, void *context)
+/* Gives the summary of all records, some of which it may take twice. */
+static strata_status read_round(struct bootstrap *bootstrap, struct reading *reading)
 {
     struct machine *machine = &bootstrap->machine;
-    struct summary summary = {0};
+    bool has_all = spanning_tree_allgather(&bootstrap->tree, &bootstrap->mine, bootstrap->stride,
+                                           take_envelope, reading);
+    strata_status shared = machine_allreduce(machine, &has_all, sizeof has_all, NULL, NULL);
+    if (shared == STRATA_OK && !has_all)
+        TRY(read_from_host(bootstrap, machine->seat, machine->seats, reading));
+    if (shared == STRATA_OK)
+        shared = machine_allreduce(machine, &reading->summary, sizeof reading->summary,
+                                   merge_summaries, NULL);
+    if (shared == STRATA_OK)
+        return STRATA_OK;
+    /* Without its machine a rank lacks the tables, but must still learn what all others learn. */
+    bootstrap_note(bootstrap, reading->keep ? shared : STRATA_OK);
+    *reading = (struct reading){.summary = nothing_amiss};
+    return read_from_host(bootstrap, 0, 1, reading);
+}
+
+strata_status bootstrap_collect(struct bootstrap *bootstrap, bootstrap_keep_fn *keep, void *context)
+{
+    struct reading reading = {keep, context, .summary = nothing_amiss};
     const char *text = bootstrap->shared_text;
     bootstrap->shared_text = NULL;
-    if (!machine->broken)
-        TRY(read_records(bootstrap, machine->seat, machine->seats, keep, context, &summary));
-    strata_status shared =
-        machine_allreduce(machine, &summary, sizeof summary, merge_summaries, NULL);
-    /* Without its machine a rank lacks the tables, but must still learn what all others learn. */
-    if (shared != STRATA_OK) {
-        bootstrap_note(bootstrap, keep ? shared : STRATA_OK);
-        TRY(read_records(bootstrap, 0, 1, NULL, NULL, &summary));
-    }
+    TRY(read_round(bootstrap, &reading));
+    struct summary summary = reading.summary;
     bootstrap->flags = summary.flags;
     if (summary.failed != NOBODY)
         return name_failure(bootstrap, summary.failed & ~LOST_PEER, (strata_status)summary.status,

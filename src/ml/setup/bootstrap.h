@@ -1,11 +1,13 @@
-/* Start-up's rounds through the host. In each, every rank publishes a record, and the ranks of a
- * machine divide the reading of them. Each round also pools everyone's status, so that a failure
- * on one rank becomes the same error on all. */
+/* Start-up's rounds through the host. In each, every rank publishes a record, and each machine
+ * reads them all: from the spanning tree, or else from the host, with its ranks dividing the work.
+ * Each round also pools everyone's status, so that a failure on one rank becomes the same error on
+ * all. */
 #ifndef ML_SETUP_BOOTSTRAP_H
 #define ML_SETUP_BOOTSTRAP_H
 
 #include "base/status.h"
 #include "ml/setup/machine.h"
+#include "ml/setup/spanning_tree.h"
 
 enum { BOOTSTRAP_RECORD_BYTES = 384 };
 
@@ -18,7 +20,8 @@ struct envelope {
 struct bootstrap {
     const strata_host *host;
     struct machine machine;
-    uint64_t nonce; /* random, and the same on all ranks */
+    struct spanning_tree tree; /* linked only for a host with a key-value store */
+    uint64_t nonce;            /* random, and the same on all ranks */
 
     /* This rank's first failure, which the next round tells to all. */
     strata_status status;
@@ -28,8 +31,9 @@ struct bootstrap {
     uint32_t flags;
     const char *shared_text; /* lines that must be the same on all ranks, or NULL */
 
-    size_t stride;  /* of the latest round's envelopes */
-    char *gathered; /* all of them, for a host that has only an allgather */
+    struct envelope mine; /* of the latest round */
+    size_t stride;        /* of its envelopes */
+    char *gathered;       /* all of them, for a host that has only an allgather */
     bool mapped;
 };
 
@@ -49,6 +53,10 @@ bool bootstrap_note(struct bootstrap *bootstrap, strata_status status);
 
 /* A round is these two calls. An error from either ends start-up on all ranks. */
 strata_status bootstrap_publish(struct bootstrap *bootstrap, const void *mine, size_t bytes);
+
+/* Between the two, reads the record of one rank. */
+strata_status bootstrap_read(const struct bootstrap *bootstrap, int rank, void *theirs,
+                             size_t bytes);
 
 /* Some rank of each machine hands each record to `keep`, unless NULL. */
 typedef void bootstrap_keep_fn(void *context, int rank, const void *record);

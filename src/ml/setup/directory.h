@@ -7,6 +7,19 @@
 #include "ml/team/world.h"
 #include "ml/watchdog/oob.h"
 
+/* What a rank publishes for it, in two rounds. */
+struct locality_record {
+    struct sbgp_locality locality;
+    struct ofi_interface_list interfaces;
+    union ip_address tree_listener;
+    int32_t seat;
+};
+
+struct address_record {
+    struct ofi_address network;
+    struct oob_address oob;
+};
+
 /* All are by world rank, but for the last two. */
 struct directory {
     struct sbgp_locality *localities;

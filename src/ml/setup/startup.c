@@ -13,17 +13,6 @@
 
 #include <stdlib.h>
 
-struct locality_record {
-    struct sbgp_locality locality;
-    struct ofi_interface_list interfaces;
-    int64_t seat;
-};
-
-struct address_record {
-    struct ofi_address network;
-    struct oob_address oob;
-};
-
 _Static_assert(sizeof(struct locality_record) <= BOOTSTRAP_RECORD_BYTES &&
                    sizeof(struct address_record) <= BOOTSTRAP_RECORD_BYTES,
                "each must fit a round");
@@ -102,7 +91,7 @@ static void keep_locality(void *context, int rank, const void *record)
         return;
     directory->localities[rank] = theirs->locality;
     directory->interface_lists[rank] = theirs->interfaces;
-    directory->peers[rank].seat = (int)theirs->seat;
+    directory->peers[rank].seat = theirs->seat;
 }
 
 static strata_status locate(const struct startup *startup, struct locality_record *mine)
@@ -126,6 +115,32 @@ static void leave_if_failed(struct bootstrap *bootstrap)
         machine_leave(&bootstrap->machine);
 }
 
+static void bind_tree(struct startup *startup, struct locality_record *mine)
+{
+    const struct settings *settings = &startup->world->context.settings;
+    mine->tree_listener = ofi_listening_address(settings, &mine->interfaces);
+    spanning_tree_bind(&startup->bootstrap.tree, &mine->tree_listener, settings->ports);
+}
+
+/* A host's allgather needs no short cut, and in a job on one machine each rank reads one record. */
+static strata_status link_tree(struct bootstrap *bootstrap, const struct locality_record *mine)
+{
+    const strata_host *host = bootstrap->host;
+    if (!host->fetch || bootstrap->status != STRATA_OK || bootstrap->machine.seats == host->ranks) {
+        spanning_tree_close(&bootstrap->tree);
+        return STRATA_OK;
+    }
+    struct locality_record parent;
+    union ip_address routes[OFI_LISTED_LINKS];
+    TRY(bootstrap_read(bootstrap, spanning_parent(host->rank), &parent, sizeof parent));
+    int count = parent.tree_listener.port ? ofi_list_routes(&mine->interfaces, &parent.interfaces,
+                                                            &parent.tree_listener, routes)
+                                          : 0;
+    spanning_tree_link(&bootstrap->tree, bootstrap->nonce, bootstrap->machine.seat == 0, routes,
+                       count);
+    return STRATA_OK;
+}
+
 static strata_status collect_localities(struct startup *startup)
 {
     leave_if_failed(&startup->bootstrap);
@@ -142,10 +157,14 @@ static strata_status share_localities(struct startup *startup, const strata_opti
     if (STEP(allocate(startup)) && STEP(read_settings(startup, options)) &&
         STEP(locate(startup, &mine)) && bootstrap->host->ranks > 1)
         STEP(machine_join(machine, hash_word(bootstrap->nonce, mine.locality.host)));
+    if (bootstrap->status == STRATA_OK && bootstrap->host->fetch)
+        bind_tree(startup, &mine);
     bootstrap->shared_text = startup->shared_text;
     TRY(publish_locality(startup, &mine));
     if (STEP(machine_meet(machine)))
         STEP(directory_open(&startup->directory, &startup->world->context, machine));
+    leave_if_failed(bootstrap);
+    TRY(link_tree(bootstrap, &mine));
     TRY(collect_localities(startup));
     /* Ranks that are spread over a machine that hwloc was told about must first know their
      * neighbours, which takes a fifth round. */

@@ -50,46 +50,27 @@ static void watch_forks(void) { pthread_atfork(lock_channels, unlock_channels, c
 /* ---- Opening ---- */
 
 /* It keeps the ICMP errors that it meets, and its connections leave no port in TIME_WAIT. */
-static bool open_socket(int *descriptor, int family, int type)
+static bool set_options(int descriptor, int family)
 {
     static const struct linger reset = {.l_onoff = 1};
     bool v4 = family == AF_INET;
     int on = 1;
-    *descriptor = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return *descriptor >= 0 &&
-           setsockopt(*descriptor, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_RECVERR : IPV6_RECVERR,
+    return descriptor >= 0 &&
+           setsockopt(descriptor, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_RECVERR : IPV6_RECVERR,
                       &on, sizeof on) == 0 &&
-           setsockopt(*descriptor, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0;
+           setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0;
 }
 
-/* A listener may take a port that an earlier job's connections have left in TIME_WAIT. */
-static bool open_at(int *descriptor, bool tcp, union ip_address *ip)
-{
-    int reuse = tcp && ip->port;
-    return open_socket(descriptor, ip->family, tcp ? SOCK_STREAM : SOCK_DGRAM) &&
-           setsockopt(*descriptor, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof reuse) == 0 &&
-           bind(*descriptor, &ip->any, sizeof *ip) == 0 &&
-           (!tcp || listen(*descriptor, MOST_STRAYS) == 0) &&
-           getsockname(*descriptor, &ip->any, &(socklen_t){sizeof *ip}) == 0;
-}
-
-/* Ranks start at different places in the range, so that they seldom try each other's ports. */
 static strata_status open_port(struct oob *oob, enum oob_port port, struct port_range range,
                                struct oob_address *mine)
 {
     bool tcp = port == OOB_LISTENER;
-    int count = range.last - range.first + 1, start = (int)(random_word() % (uint64_t)count);
-    for (int i = 0; i < count; i++) {
-        union ip_address ip = mine->ip;
-        ip.port = htons((uint16_t)(range.first + (start + i) % count));
-        close_socket(&oob->sockets[port]);
-        if (open_at(&oob->sockets[port], tcp, &ip)) {
-            mine->ports[port] = ip.port;
-            return STRATA_OK;
-        }
-        if (errno != EADDRINUSE && errno != EACCES)
-            break;
-    }
+    union ip_address ip = mine->ip;
+    oob->sockets[port] =
+        ip_open_port(&ip, tcp ? SOCK_STREAM : SOCK_DGRAM, range, tcp ? MOST_STRAYS : 0);
+    mine->ports[port] = ip.port;
+    if (set_options(oob->sockets[port], ip.family))
+        return STRATA_OK;
     if (range.first && (errno == EADDRINUSE || errno == EACCES))
         return FAIL(STRATA_ERR_RESOURCE, "STRATA_PORTS=%d-%d has no %s port left: %s", range.first,
                     range.last, tcp ? "TCP" : "UDP", strerror(errno));
@@ -231,8 +212,9 @@ static void begin_check(struct oob *oob, int peer)
     if (!check)
         return;
     union ip_address to = address_of(oob, peer, OOB_LISTENER);
-    *check = (struct oob_check){-1, peer, seconds_now()};
-    if (!open_socket(&check->socket, to.family, SOCK_STREAM))
+    int caller = socket(to.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    *check = (struct oob_check){caller, peer, seconds_now()};
+    if (!set_options(caller, to.family))
         close_socket(&check->socket);
     else if (connect(check->socket, &to.any, sizeof to) != 0 && errno != EINPROGRESS)
         end_check(oob, check, errno);

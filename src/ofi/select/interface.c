@@ -87,12 +87,13 @@ static uint16_t speed_of(const char *name)
 static void keep_if_good(struct interface_list *list, struct link link)
 {
     int place = 0;
-    while (place < LISTED_LINKS && list->best[place].family &&
+    while (place < OFI_LISTED_LINKS && list->best[place].family &&
            merit(&list->best[place]) >= merit(&link))
         place++;
-    if (place == LISTED_LINKS)
+    if (place == OFI_LISTED_LINKS)
         return;
-    memmove(&list->best[place + 1], &list->best[place], (LISTED_LINKS - 1 - place) * sizeof link);
+    memmove(&list->best[place + 1], &list->best[place],
+            (OFI_LISTED_LINKS - 1 - place) * sizeof link);
     list->best[place] = link;
 }
 
@@ -155,11 +156,16 @@ void interface_describe_live(char *text, size_t capacity)
 
 /* ---- Choosing for the job ---- */
 
-static struct interface_list list_of(const struct ofi_options *options, int rank)
+static struct interface_list unpack(const struct ofi_interface_list *bytes)
 {
     struct interface_list list;
-    memcpy(&list, &options->interface_lists[rank], sizeof list);
+    memcpy(&list, bytes, sizeof list);
     return list;
+}
+
+static struct interface_list list_of(const struct ofi_options *options, int rank)
+{
+    return unpack(&options->interface_lists[rank]);
 }
 
 static bool apart(const struct interface_list *a, const struct interface_list *b)
@@ -179,22 +185,29 @@ static bool all_share_loopback(const struct ofi_options *options)
     return true;
 }
 
+static bool has_address(const struct interface_list *list, const struct link *link)
+{
+    for (int i = 0; i < OFI_LISTED_LINKS; i++)
+        if (same_address(&list->best[i], link))
+            return true;
+    return false;
+}
+
 /* An address that two hosts both have, like that of a container bridge, leads to neither. */
 static bool is_duplicated(const struct ofi_options *options, const struct interface_list *owner,
                           const struct link *link)
 {
     for (int rank = 0; rank < options->ranks; rank++) {
         struct interface_list other = list_of(options, rank);
-        for (int i = 0; i < LISTED_LINKS && apart(owner, &other); i++)
-            if (same_address(&other.best[i], link))
-                return true;
+        if (apart(owner, &other) && has_address(&other, link))
+            return true;
     }
     return false;
 }
 
 static struct link link_on(const struct link *subnet, struct interface_list list)
 {
-    for (int i = 0; i < LISTED_LINKS; i++)
+    for (int i = 0; i < OFI_LISTED_LINKS; i++)
         if (in_subnet(subnet, &list.best[i]))
             return list.best[i];
     return (struct link){0};
@@ -226,7 +239,7 @@ static int shared_subnets(const struct ofi_options *options, struct interface_li
 {
     struct interface_list first = list_of(options, 0);
     int count = 0;
-    for (int i = 0; i < LISTED_LINKS && first.best[i].family; i++) {
+    for (int i = 0; i < OFI_LISTED_LINKS && first.best[i].family; i++) {
         struct link subnet = first.best[i];
         if (is_shared(options, &subnet) && !is_duplicated(options, &first, &subnet)) {
             keep_if_good(shared, subnet);
@@ -246,7 +259,7 @@ static struct link on_shared_subnet(const struct ofi_options *options, probe_fn 
         struct interface_list other = list_of(options, rank);
         if (!apart(&mine, &other))
             continue;
-        union ip_address targets[LISTED_LINKS];
+        union ip_address targets[OFI_LISTED_LINKS];
         for (int i = 0; i < count; i++) {
             struct link link = link_on(&shared.best[i], other);
             targets[i] = ip_of(&link);
@@ -260,7 +273,7 @@ static struct link on_shared_subnet(const struct ofi_options *options, probe_fn 
 static struct link best_unique(const struct ofi_options *options, int rank, int family)
 {
     struct interface_list list = list_of(options, rank);
-    for (int i = 0; i < LISTED_LINKS && list.best[i].family; i++)
+    for (int i = 0; i < OFI_LISTED_LINKS && list.best[i].family; i++)
         if ((!family || list.best[i].family == family) &&
             !is_duplicated(options, &list, &list.best[i]))
             return list.best[i];
@@ -309,4 +322,34 @@ void interface_choose(const struct ofi_options *options, probe_fn *probe, struct
     find_name(chosen, &link, options->settings->interface);
     if (chosen->named)
         chosen->reason = "STRATA_INTERFACE names it";
+}
+
+/* ---- Before the choice ---- */
+
+union ip_address ofi_listening_address(const struct settings *settings,
+                                       const struct ofi_interface_list *mine)
+{
+    struct link best = unpack(mine).best[0];
+    if (!best.family || !*settings->interface)
+        best = (struct link){.family = best.family ? best.family : AF_INET};
+    return ip_of(&best);
+}
+
+int ofi_list_routes(const struct ofi_interface_list *mine, const struct ofi_interface_list *theirs,
+                    const union ip_address *listener, union ip_address routes[OFI_LISTED_LINKS])
+{
+    struct interface_list here = unpack(mine), there = unpack(theirs);
+    bool everywhere = memcmp(ip_host(listener), &in6addr_any, ip_host_bytes(listener->family)) == 0;
+    /* To dial the wildcard address is to dial loopback. */
+    routes[0] = *listener;
+    if (!everywhere || (here.stack && here.stack == there.stack))
+        return 1;
+    int count = 0;
+    for (int i = 0; i < OFI_LISTED_LINKS && there.best[i].family; i++) {
+        if (apart(&here, &there) && has_address(&here, &there.best[i]))
+            continue;
+        routes[count] = ip_of(&there.best[i]);
+        routes[count++].port = listener->port;
+    }
+    return count;
 }

@@ -13,12 +13,10 @@ struct link {
     uint8_t address[16];
 };
 
-enum { LISTED_LINKS = 6 };
-
 /* What struct ofi_interface_list holds. */
 struct interface_list {
-    uint64_t stack;                 /* names the network namespace; 0 if unknown */
-    struct link best[LISTED_LINKS]; /* best first; a family of 0 ends the list */
+    uint64_t stack;                     /* names the network namespace; 0 if unknown */
+    struct link best[OFI_LISTED_LINKS]; /* best first; a family of 0 ends the list */
 };
 
 struct interface {

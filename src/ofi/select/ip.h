@@ -1,6 +1,8 @@
-/* An address and port of either family. */
+/* An address and port of either family, and the plain sockets that Strata opens on one. */
 #ifndef OFI_SELECT_IP_H
 #define OFI_SELECT_IP_H
+
+#include "base/settings.h"
 
 #include <arpa/inet.h>
 #include <stdbool.h>
@@ -39,5 +41,15 @@ static inline const char *ip_text(const union ip_address *ip, char text[INET6_AD
 {
     return inet_ntop(ip->family, ip_host(ip), text, INET6_ADDRSTRLEN) ? text : "no address";
 }
+
+/* Each gives a socket that never blocks, or -1 with errno set. The first fills in the port, and
+ * listens unless `backlog` is 0. The second only begins to connect. */
+int ip_open_port(union ip_address *ip, int type, struct port_range range, int backlog);
+int ip_dial(const union ip_address *target);
+
+/* A deadline is on the clock of seconds_now. The first takes the events of poll, and says whether
+ * one came. The second follows ip_dial, and gives 0 or why there is no connection. */
+bool ip_await(int descriptor, short events, double deadline);
+int ip_await_answer(int caller, double deadline);
 
 #endif
