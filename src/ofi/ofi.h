@@ -34,8 +34,9 @@ struct ofi_options {
     const struct settings *settings;
     int rank, ranks;
     const struct ofi_interface_list *interface_lists; /* by rank; only ofi_open reads them */
-    bool one_host;                                    /* the nodes are virtual: stay on loopback */
-    bool threads;                                     /* several threads will call at once */
+    const char *near_cards; /* the names of those local to this rank, between blanks; or NULL */
+    bool one_host;          /* the nodes are virtual: stay on loopback */
+    bool threads;           /* several threads will call at once */
     bool lazy; /* if the provider allows, have only an address until the first transfer */
 };
 

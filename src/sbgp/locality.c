@@ -59,8 +59,7 @@ static strata_status open_job(struct sbgp_job *job, int ranks, const struct sett
     TRY(open_placement(job, settings->placement, placement_text));
     job->overrides = (uint32_t)hash_bytes(job->placement ? job->placement->hash : 0,
                                           settings->layout, strlen(settings->layout));
-    job->localities = calloc((size_t)ranks, sizeof *job->localities);
-    return job->localities ? STRATA_OK : FAIL_NO_MEMORY("the ranks' localities");
+    return STRATA_OK;
 }
 
 strata_status sbgp_job_open(struct sbgp_job *job, int ranks, const struct settings *settings,
@@ -74,16 +73,9 @@ strata_status sbgp_job_open(struct sbgp_job *job, int ranks, const struct settin
     return open_job(job, ranks, settings, placement_text);
 }
 
-void sbgp_job_share(struct sbgp_job *job, struct sbgp_locality *localities)
-{
-    free(job->localities);
-    job->localities = localities;
-    job->shared = true;
-}
-
 void sbgp_job_close(struct sbgp_job *job)
 {
-    if (!job->shared)
+    if (job->imagined)
         free(job->localities);
     free(job->layout);
     sbgp_placement_free(job->placement);
@@ -180,7 +172,7 @@ static strata_status seat_real_rank(const struct sbgp_job *job, int rank,
 }
 
 strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_topology *topology,
-                          struct sbgp_locality *mine)
+                          struct sbgp_locality *mine, char near_cards[SBGP_CARD_NAMES_BYTES])
 {
     struct sbgp_locality record = {0};
     char host_name[SBGP_FULL_HOST_NAME_BYTES];
@@ -192,8 +184,10 @@ strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_top
     if (status == STRATA_OK)
         status = seat_real_rank(job, rank, machine, &record);
     record.cpus = sbgp_process_cpus();
-    if (status == STRATA_OK)
+    if (status == STRATA_OK) {
         record.caches = sbgp_machine_caches(machine, record.cpus.first);
+        sbgp_machine_near_cards(machine, near_cards);
+    }
     sbgp_machine_close(machine);
     sbgp_process_quotas("", record.quotas);
     *mine = record;
@@ -293,6 +287,8 @@ static strata_status imagine(struct sbgp_job *job, const char *layout,
     *job = (struct sbgp_job){.imagined = true};
     TRY(sbgp_layout_parse(layout, &job->layout));
     TRY(open_job(job, job->layout->ranks, settings, NULL));
+    if (!(job->localities = calloc((size_t)job->ranks, sizeof *job->localities)))
+        return FAIL_NO_MEMORY("the ranks' localities");
     struct sbgp_machine *machine = NULL;
     strata_status status = STRATA_OK;
     if (like_this_machine || sbgp_machine_is_described() ||

@@ -5,7 +5,7 @@
 #include "base/settings.h"
 #include "sbgp/level.h"
 
-enum { SBGP_HOST_NAME_BYTES = 52, SBGP_MAX_RANKS = 1 << 22 };
+enum { SBGP_HOST_NAME_BYTES = 52, SBGP_CARD_NAMES_BYTES = 512, SBGP_MAX_RANKS = 1 << 22 };
 
 /* An object of a node, known by its CPUs. Since objects nest, the lowest CPU and the number of them
  * identify one, and of two that hold a rank the larger is the outer. */
@@ -59,11 +59,10 @@ struct sbgp_locality {
 /* All ranks' records, by world rank, and what is needed to read them. */
 struct sbgp_job {
     int ranks;
-    struct sbgp_locality *localities;
+    struct sbgp_locality *localities; /* the caller's memory, unless the job is imagined */
     struct sbgp_caches caches; /* of each level the smallest in the job, or a usual size; never 0 */
     bool locate_again;         /* see sbgp_job_settle */
     bool imagined;
-    bool shared;                        /* `localities` is not its own */
     struct sbgp_tree_table *tree_table; /* or NULL; see tree.h */
 
     struct sbgp_layout *layout;       /* or NULL */
@@ -72,17 +71,15 @@ struct sbgp_job {
     char interface[SETTING_TEXT_BYTES];
 };
 
-/* Start-up has three steps. sbgp_job_open reads the overrides and allocates `localities`; after
- * that sbgp_job_close is due, as it is harmless on a zeroed job. */
+/* Start-up has three steps. sbgp_job_open reads the overrides; after that
+ * sbgp_job_close is due, as it is harmless on a zeroed job. */
 strata_status sbgp_job_open(struct sbgp_job *job, int ranks, const struct settings *settings,
                             const char *placement_text);
 
-/* Keeps the records in memory of the caller's, instead of its own. */
-void sbgp_job_share(struct sbgp_job *job, struct sbgp_locality *localities);
-
-/* Second, each rank finds its own record. `topology` may be NULL. */
+/* Second, each rank finds its own record, and the names of the RDMA cards near it, with blanks
+ * between them. `topology` may be NULL. */
 strata_status sbgp_locate(const struct sbgp_job *job, int rank, struct hwloc_topology *topology,
-                          struct sbgp_locality *mine);
+                          struct sbgp_locality *mine, char near_cards[SBGP_CARD_NAMES_BYTES]);
 
 /* Third, with `localities` gathered, every rank completes and checks them, with the same outcome.
  * It sets `locate_again` if ranks are to be spread over a machine that hwloc was told about, for

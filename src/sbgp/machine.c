@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fenv.h>
 #include <glob.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@ struct sbgp_machine {
     bool owned;
     hwloc_bitmap_t binding; /* of the rank that is being placed */
     hwloc_bitmap_t near_network;
+    hwloc_bitmap_t card; /* the CPUs of the one that was read last */
 };
 
 static const hwloc_obj_type_t types[SBGP_HARDWARE_LEVELS] = {
@@ -171,21 +173,32 @@ static strata_status load(struct sbgp_machine *machine)
 
 /* ---- Network cards ------------------------------------------------------------------------ */
 
+static hwloc_const_bitmap_t cpus_of_card(hwloc_obj_t card)
+{
+    while (!card->cpuset)
+        card = card->parent;
+    return card->cpuset;
+}
+
 static bool add_described_cards(struct sbgp_machine *machine, hwloc_obj_osdev_type_t type,
                                 const char *name)
 {
     for (hwloc_obj_t card = object_at(machine, HWLOC_OBJ_OS_DEVICE, 0); card;
-         card = card->next_cousin) {
-        hwloc_obj_t holder = card;
-        while (!holder->cpuset)
-            holder = holder->parent;
+         card = card->next_cousin)
         if (name ? card->name && strcmp(card->name, name) == 0 : card->attr->osdev.type == type)
-            machine->hwloc.bitmap_or(machine->near_network, machine->near_network, holder->cpuset);
-    }
+            machine->hwloc.bitmap_or(machine->near_network, machine->near_network,
+                                     cpus_of_card(card));
     return !machine->hwloc.bitmap_iszero(machine->near_network);
 }
 
-/* Far cheaper than having hwloc walk the PCI buses. */
+/* `folder` is the card's in sysfs. This is far cheaper than having hwloc walk the PCI buses. */
+static bool read_cpus_of_card(const struct sbgp_machine *machine, const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/device/local_cpus", folder);
+    return machine->hwloc.linux_read_path_as_cpumask(path, machine->card) == 0;
+}
+
 static bool add_real_cards(struct sbgp_machine *machine, const char *class, const char *name)
 {
     char path[2 * SETTING_TEXT_BYTES];
@@ -197,10 +210,8 @@ static bool add_real_cards(struct sbgp_machine *machine, const char *class, cons
         snprintf(path, sizeof path, "%s/operstate", cards.gl_pathv[i]);
         if (sbgp_read_small_file(path, state, sizeof state) && strncmp(state, "down", 4) == 0)
             continue;
-        snprintf(path, sizeof path, "%s/device/local_cpus", cards.gl_pathv[i]);
-        if (machine->hwloc.linux_read_path_as_cpumask(path, machine->binding) == 0)
-            machine->hwloc.bitmap_or(machine->near_network, machine->near_network,
-                                     machine->binding);
+        if (read_cpus_of_card(machine, cards.gl_pathv[i]))
+            machine->hwloc.bitmap_or(machine->near_network, machine->near_network, machine->card);
     }
     globfree(&cards);
     return !machine->hwloc.bitmap_iszero(machine->near_network);
@@ -221,13 +232,38 @@ static bool find_cards(struct sbgp_machine *machine, const char *name)
            add_real_cards(machine, "net", "*");
 }
 
+static void list_if_near(const struct sbgp_machine *machine, const char *name,
+                         hwloc_const_bitmap_t cpus, char names[SBGP_CARD_NAMES_BYTES])
+{
+    size_t used = strlen(names);
+    if (machine->hwloc.bitmap_intersects(cpus, machine->binding))
+        snprintf(names + used, SBGP_CARD_NAMES_BYTES - used, "%s%s", used ? " " : "", name);
+}
+
+void sbgp_machine_near_cards(const struct sbgp_machine *machine, char names[SBGP_CARD_NAMES_BYTES])
+{
+    *names = '\0';
+    for (hwloc_obj_t card = object_at(machine, HWLOC_OBJ_OS_DEVICE, 0); card;
+         card = card->next_cousin)
+        if (card->name && card->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS)
+            list_if_near(machine, card->name, cpus_of_card(card), names);
+    glob_t cards = {0};
+    if (!*names && sbgp_machine_is_real(machine) &&
+        glob("/sys/class/{infiniband,cxi}/*", GLOB_BRACE, NULL, &cards) == 0)
+        for (size_t i = 0; i < cards.gl_pathc; i++)
+            if (read_cpus_of_card(machine, cards.gl_pathv[i]))
+                list_if_near(machine, strrchr(cards.gl_pathv[i], '/') + 1, machine->card, names);
+    globfree(&cards);
+}
+
 static strata_status open_topology(struct sbgp_machine *machine, struct hwloc_topology *borrowed)
 {
     TRY(sbgp_hwloc_open(&machine->hwloc));
     machine->topology = borrowed;
     machine->binding = machine->hwloc.bitmap_alloc();
     machine->near_network = machine->hwloc.bitmap_alloc();
-    if (!machine->binding || !machine->near_network)
+    machine->card = machine->hwloc.bitmap_alloc();
+    if (!machine->binding || !machine->near_network || !machine->card)
         return FAIL_NO_MEMORY("hwloc");
     if (!borrowed)
         return load(machine);
@@ -264,6 +300,8 @@ void sbgp_machine_close(struct sbgp_machine *machine)
         machine->hwloc.bitmap_free(machine->binding);
     if (machine->near_network)
         machine->hwloc.bitmap_free(machine->near_network);
+    if (machine->card)
+        machine->hwloc.bitmap_free(machine->card);
     sbgp_hwloc_close(&machine->hwloc);
     free(machine);
 }

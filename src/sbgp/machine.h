@@ -33,4 +33,7 @@ strata_status sbgp_machine_spread(struct sbgp_machine *machine, int index, int r
 strata_status sbgp_machine_place(struct sbgp_machine *machine, const struct sbgp_location *location,
                                  int turn, struct sbgp_locality *record);
 
+/* Lists the RDMA cards that are local to a CPU of the rank that one of those has placed last. */
+void sbgp_machine_near_cards(const struct sbgp_machine *machine, char names[SBGP_CARD_NAMES_BYTES]);
+
 #endif

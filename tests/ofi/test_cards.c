@@ -1,11 +1,10 @@
-/* What a rank reads of its RDMA cards, from a made-up sysfs. */
+/* What a rank makes of its RDMA cards. The sysfs is made up. */
 #include "ofi/select/cards.h"
 #include "support/check.h"
 #include "support/unit.h"
 
 #include <ftw.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,28 +38,13 @@ TEST(a_fabric_needs_a_port_that_is_up)
 
 TEST(ranks_take_turns_at_the_nearest_cards)
 {
-    static const char *const names[] = {"mlx5_0", "mlx5_1", "mlx5_2", "cxi0"};
-    char near[32];
-    char far[32];
-    int cpu = sched_getcpu();
-    cpu_set_t only = {0};
-    CPU_SET(cpu, &only);
-    CHECK_EQUAL(sched_setaffinity(0, sizeof only, &only), 0);
-    for (int rank = 0; rank < 5; rank++)
-        CHECK_EQUAL(cards_nearest(sysfs, names, 4, rank), rank % 4);
-
-    snprintf(near, sizeof near, "%d-%d,%d", cpu + 2, cpu + 5, cpu);
-    snprintf(far, sizeof far, "%d-%d", cpu + 1, cpu + 64);
-    put("infiniband/mlx5_0/device/local_cpulist", far);
-    put("infiniband/mlx5_1/device/local_cpulist", near);
-    put("infiniband/mlx5_2/device/local_cpulist", far);
-    for (int rank = 0; rank < 3; rank++)
-        CHECK_EQUAL(cards_nearest(sysfs, names, 4, rank), 1);
-
-    snprintf(near, sizeof near, "0-%d", cpu);
-    put("cxi/cxi0/device/local_cpulist", near);
-    for (int rank = 0; rank < 4; rank++)
-        CHECK_EQUAL(cards_nearest(sysfs, names, 4, rank), rank % 2 ? 3 : 1);
+    static const char *const names[] = {"mlx5_0", "mlx5_1", "mlx5_10", "cxi0"};
+    for (int rank = 0; rank < 5; rank++) {
+        CHECK_EQUAL(cards_nearest(names, 4, NULL, rank), rank % 4);
+        CHECK_EQUAL(cards_nearest(names, 4, "mlx5_ mlx5_100", rank), rank % 4);
+        CHECK_EQUAL(cards_nearest(names, 4, "mlx5_10", rank), 2);
+        CHECK_EQUAL(cards_nearest(names, 4, "cxi0 hfi1_0 mlx5_1", rank), rank % 2 ? 3 : 1);
+    }
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

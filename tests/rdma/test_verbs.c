@@ -66,6 +66,27 @@ static void count_packets(struct rank *self)
 
 TEST(short_messages_take_one_rail_and_long_ones_all) { RUN_NET(count_packets, .ranks = 2); }
 
+/* Rank 2 leads its node from the socket of rxe1. By turns, it would take rxe0. */
+static void take_the_near_card(struct rank *self)
+{
+    enum { CALLS = 50 };
+    setenv("HWLOC_XMLFILE", TWO_CARDS, 1);
+    CHECK_OK(strata_init_hosted(&self->host, &self->options, &self->world));
+    CHECK_OK(strata_barrier(self->world));
+    long before[] = {packets_sent(0), packets_sent(1)};
+    rank_barrier(self);
+    for (int i = 0; i < CALLS; i++)
+        CHECK_OK(strata_broadcast(self->world, &i, 1, STRATA_INT32, 2));
+    CHECK_OK(strata_barrier(self->world));
+    CHECK(packets_sent(0) - before[0] < CALLS && packets_sent(1) - before[1] >= CALLS);
+    CHECK_OK(strata_finalize(self->world));
+}
+
+TEST(hwloc_tells_the_nearest_card)
+{
+    RUN_JOB(take_the_near_card, .layout = "4+1", .manual = true, .seconds = net_seconds);
+}
+
 static long locked_kilobytes(void)
 {
     char line[128];
@@ -172,6 +193,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_memory_hook_is_installed),
         cmocka_unit_test(short_messages_take_one_rail_and_long_ones_all),
+        cmocka_unit_test(hwloc_tells_the_nearest_card),
         cmocka_unit_test(a_rank_that_never_talks_pins_no_memory),
         cmocka_unit_test(tcp_beside_a_fabric_is_degraded_unless_asked_for),
         cmocka_unit_test(collectives_survive_stops_and_another_teams_death),

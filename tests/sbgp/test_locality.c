@@ -9,6 +9,8 @@ enum { MOST_RANKS = 8 };
 
 static struct settings settings;
 static struct sbgp_job job;
+static struct sbgp_locality localities[MOST_RANKS];
+static char near_cards[MOST_RANKS][SBGP_CARD_NAMES_BYTES];
 
 /* `hosts`, unless NULL, has a letter for each rank: the host that it is to seem to be on. */
 static strata_status start(int ranks, const char *option, const char *hosts,
@@ -17,11 +19,12 @@ static strata_status start(int ranks, const char *option, const char *hosts,
     sbgp_job_close(&job);
     assert_ok(settings_load(&settings, OPTIONS(option)));
     strata_status status = sbgp_job_open(&job, ranks, &settings, NULL);
+    job.localities = localities;
     for (int round = 0; status == STRATA_OK && (round == 0 || job.locate_again); round++) {
         assert_in_range(round, 0, 1);
         struct sbgp_locality gathered[MOST_RANKS];
         for (int rank = 0; rank < ranks && status == STRATA_OK; rank++) {
-            status = sbgp_locate(&job, rank, topology, &gathered[rank]);
+            status = sbgp_locate(&job, rank, topology, &gathered[rank], near_cards[rank]);
             if (hosts)
                 gathered[rank].host = gathered[rank].node = (uint64_t)hosts[rank];
         }
@@ -118,27 +121,21 @@ TEST(a_host_may_hand_over_its_topology)
     assert_picture("node(l3(0 1) l3(2 3) l3(4 5))");
 }
 
-#define SETS(cpus) " cpuset='" cpus "' complete_cpuset='" cpus "' nodeset='1' complete_nodeset='1'"
-#define OBJECT(type, index, cpus, inside)                                                          \
-    "<object type='" type "' os_index='" index "'" SETS(cpus) ">" inside "</object>"
-#define PU(index, cpus) OBJECT("PU", index, cpus, "")
-#define CARD(name, type) "<object type='OSDev' name='" name "' osdev_type='" type "'/>"
-
 TEST(leaders_are_near_the_network_card)
 {
-    char xml[] = "<topology version='2.0'>" OBJECT(
-        "Machine", "0", "0xf",
-        OBJECT("NUMANode", "0", "0xf", "")
-            OBJECT("Package", "0", "0x3", PU("0", "0x1") PU("1", "0x2") CARD("eth0", "2"))
-                OBJECT("Package", "1", "0xc",
-                       PU("2", "0x4") PU("3", "0x8") CARD("mlx5_0", "3"))) "</topology>";
-    for (char *quote = xml; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    setenv("HWLOC_XMLFILE", file_holding(xml, strlen(xml)), 1);
+    setenv("HWLOC_XMLFILE", "samples/two-cards.xml", 1);
     assert_string_equal(picture_of("4+1", NULL), "network(node(socket(0 1) *socket(2 3)) 4)");
     assert_string_equal(picture_of("4+1", OPTIONS("INTERFACE=eth0")),
                         "network(node(socket(0 1) socket(2 3)) 4)");
     assert_string_equal(picture_of("4", NULL), "node(socket(0 1) socket(2 3))");
+}
+
+TEST(each_rank_knows_the_cards_near_it)
+{
+    setenv("HWLOC_XMLFILE", "samples/two-cards.xml", 1);
+    assert_ok(start(4, NULL, NULL, NULL));
+    for (int rank = 0; rank < 4; rank++)
+        assert_string_equal(near_cards[rank], rank < 2 ? "" : "rxe1 mlx5_0");
 }
 
 TEST(an_unknown_level_is_a_bad_argument)
@@ -160,6 +157,7 @@ int main(void)
         CLEAN_TEST(a_description_that_hwloc_cannot_read_is_refused),
         CLEAN_TEST(a_host_may_hand_over_its_topology),
         CLEAN_TEST(leaders_are_near_the_network_card),
+        CLEAN_TEST(each_rank_knows_the_cards_near_it),
         CLEAN_TEST(an_unknown_level_is_a_bad_argument),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

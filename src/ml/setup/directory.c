@@ -51,7 +51,7 @@ strata_status directory_open(struct directory *directory, struct context *contex
     lay_out(directory, (uintptr_t)sm_arena_at(arena, offset), (size_t)context->ranks,
             (size_t)machine->seats);
     context->peers = directory->peers;
-    sbgp_job_share(&context->job, directory->localities);
+    context->job.localities = directory->localities;
     return STRATA_OK;
 }
 

@@ -25,6 +25,7 @@ struct startup {
     struct world *world;
     struct directory directory;
     char *shared_text;
+    char near_cards[SBGP_CARD_NAMES_BYTES];
 };
 
 #define STEP(step) BOOTSTRAP_STEP(&startup->bootstrap, step)
@@ -94,11 +95,12 @@ static void keep_locality(void *context, int rank, const void *record)
     directory->peers[rank].seat = theirs->seat;
 }
 
-static strata_status locate(const struct startup *startup, struct locality_record *mine)
+static strata_status locate(struct startup *startup, struct locality_record *mine)
 {
     const struct context *context = &startup->world->context;
     ofi_list_interfaces(&context->settings, &mine->interfaces);
-    return sbgp_locate(&context->job, context->rank, startup->options.topology, &mine->locality);
+    return sbgp_locate(&context->job, context->rank, startup->options.topology, &mine->locality,
+                       startup->near_cards);
 }
 
 static strata_status publish_locality(struct startup *startup, struct locality_record *mine)
@@ -188,6 +190,7 @@ static strata_status open_network(struct startup *startup, struct ofi_address *a
                                   .rank = context->rank,
                                   .ranks = context->ranks,
                                   .interface_lists = startup->directory.interface_lists,
+                                  .near_cards = startup->near_cards,
                                   .one_host = true,
                                   .threads = context->lock.needed,
                                   .lazy = context->peers[context->rank].local > 0};

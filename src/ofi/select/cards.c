@@ -1,12 +1,10 @@
 #include "ofi/select/cards.h"
 
-#include "ofi/select/process.h"
 #include "ofi/select/provider.h"
 
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { LINE_BYTES = 4096 };
 
@@ -42,39 +40,21 @@ bool cards_have_fabric(const char *sysfs)
     return find_line(pattern, "up", line);
 }
 
-/* How many of the thread's CPUs are in the card's list, such as "0-15,32-47". */
-static int cpus_near(const char *sysfs, const char *name)
+static bool has_word(const char *text, const char *word)
 {
-    char pattern[PATH_MAX];
-    char line[LINE_BYTES];
-    cpu_set_t mine[MOST_CPUS / CPU_SETSIZE];
-    (void)snprintf(pattern, sizeof pattern, "%s/class/{infiniband,cxi}/%s/device/local_cpulist",
-                   sysfs, name);
-    if (!find_line(pattern, "", line) || sched_getaffinity(0, sizeof mine, mine) != 0)
-        return 0;
-    int count = 0;
-    for (char *at = line; *at >= '0' && *at <= '9'; at += *at == ',') {
-        long first = strtol(at, &at, 10);
-        long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
-        for (long cpu = first; cpu <= last && cpu < MOST_CPUS; cpu++)
-            count += CPU_ISSET_S(cpu, sizeof mine, mine) != 0;
-    }
-    return count;
+    size_t length = strlen(word);
+    for (const char *at = text; at && *at; at += strcspn(at, " "), at += *at == ' ')
+        if (strcspn(at, " ") == length && strncmp(at, word, length) == 0)
+            return true;
+    return false;
 }
 
-int cards_nearest(const char *sysfs, const char *const *names, int count, int rank)
+int cards_nearest(const char *const *names, int count, const char *near, int rank)
 {
-    int nearest[MAX_RAILS] = {0};
-    int ties = 1;
-    int most = cpus_near(sysfs, names[0]);
-    for (int card = 1; card < count; card++) {
-        int cpus = cpus_near(sysfs, names[card]);
-        if (cpus > most) {
-            most = cpus;
-            ties = 0;
-        }
-        if (cpus == most)
+    int nearest[MAX_RAILS];
+    int ties = 0;
+    for (int card = 0; card < count; card++)
+        if (has_word(near, names[card]))
             nearest[ties++] = card;
-    }
-    return nearest[rank % ties];
+    return ties ? nearest[rank % ties] : rank % count;
 }

@@ -339,7 +339,8 @@ int ofi_list_routes(const struct ofi_interface_list *mine, const struct ofi_inte
                     const union ip_address *listener, union ip_address routes[OFI_LISTED_LINKS])
 {
     struct interface_list here = unpack(mine), there = unpack(theirs);
-    bool everywhere = memcmp(ip_host(listener), &in6addr_any, ip_host_bytes(listener->family)) == 0;
+    bool everywhere =
+        ip_same(listener, &(union ip_address){.v6 = {listener->family, listener->port}});
     /* To dial the wildcard address is to dial loopback. */
     routes[0] = *listener;
     if (!everywhere || (here.stack && here.stack == there.stack))

@@ -222,7 +222,8 @@ static bool filter_asks_for(const char *name)
     return filter && *filter != '^' && strstr(filter, name) && !strstr(filter, "verbs");
 }
 
-static void complete(struct provider *chosen, int rank, bool always_register)
+static void complete(struct provider *chosen, const struct ofi_options *options,
+                     bool always_register)
 {
     const struct fi_info *first = chosen->rails[0];
     const char *cards[MAX_RAILS];
@@ -236,8 +237,7 @@ static void complete(struct provider *chosen, int rank, bool always_register)
         if (!chosen->tcp)
             chosen->rails[rail]->tx_attr->op_flags |= FI_TRANSMIT_COMPLETE;
     }
-    if (chosen->rail_count > 1)
-        chosen->home = cards_nearest("/sys", cards, chosen->rail_count, rank);
+    chosen->home = cards_nearest(cards, chosen->rail_count, options->near_cards, options->rank);
 }
 
 /* Names the nearest rail first. */
@@ -288,7 +288,7 @@ strata_status provider_choose(const struct ofi_options *options, const struct in
     if (!chosen->rail_count || query.out_of_memory)
         return explain_none(&query, name);
 
-    complete(chosen, options->rank, always_register);
+    complete(chosen, options, always_register);
     describe(chosen, &query, *name);
     chosen->misses_rdma = chosen->traits.over_ip && !*name && !interface->named &&
                           !interface->loopback && !filter_asks_for(chosen->traits.name) &&
