@@ -37,11 +37,31 @@ void op_copy(void *to, const void *from, size_t bytes, unsigned mode)
         fence_stores();
 }
 
+/* A user's function stores as it likes, so it works in a block that stays in the cache. */
+static void fold_user_streaming(const struct op_reducer *reducer, char *out, const void *const *in,
+                                size_t inputs, size_t bytes)
+{
+    _Alignas(CACHE_LINE) char block[OP_MAX_ELEMENT_BYTES];
+    size_t most = round_down(sizeof block, reducer->element_bytes);
+    const void *rest[MOST_INPUTS];
+    for (size_t done = 0; done < bytes; done += most) {
+        size_t piece = min_size(most, bytes - done);
+        for (size_t i = 0; i < inputs; i++)
+            rest[i] = (const char *)in[i] + done;
+        op_fold_user(reducer, block, rest, inputs, piece / reducer->element_bytes);
+        op_copy(out + done, block, piece, OP_TO_MEMORY);
+    }
+}
+
 void op_fold_streaming(const struct op_reducer *reducer, void *out, const void *const *in,
                        size_t inputs, size_t count)
 {
     size_t bytes = count * reducer->element_bytes, head = bytes_before_line(out, bytes);
-    if (reducer->user || inputs > MOST_INPUTS || head % reducer->element_bytes || head == bytes) {
+    if (reducer->user && inputs <= MOST_INPUTS) {
+        fold_user_streaming(reducer, out, in, inputs, bytes);
+        return;
+    }
+    if (inputs > MOST_INPUTS || head % reducer->element_bytes || head == bytes) {
         op_fold(reducer, out, in, inputs, count);
         return;
     }

@@ -79,9 +79,11 @@ void sm_export(char *slot, const char *from, size_t bytes, bool cold)
         memcpy(slot + done, from + done, bytes - done);
 }
 
-bool sm_export_is_special(void) { return exporter.leaning > 0 || --exporter.until_trial <= 0; }
+bool sm_export_streams(void) { return exporter.leaning > 0; }
 
 bool sm_export_is_plain(void) { return exporter.leaning <= 0 && exporter.until_trial > 0; }
+
+void sm_export_skip(void) { exporter.until_trial--; }
 
 /* Where this rank streams its peers do too, and their data comes from memory. */
 void sm_import(char *to, const char *slot, size_t bytes, bool cold)

@@ -15,12 +15,13 @@ enum { SM_EXPORT_BYTES = 2048 };
 /* For at least SM_EXPORT_BYTES. A `cold` source is too large to be in any cache. */
 void sm_export(char *slot, const char *from, size_t bytes, bool cold);
 
-/* Whether the next export would be more than a plain copy. If not, data may as well be written to
- * the slot where it is made. */
-bool sm_export_is_special(void);
+/* Whether exports go through memory at present. What is reduced into a slot should go likewise. */
+bool sm_export_streams(void);
 
-/* Whether the next export will go through the cache, untimed. */
+/* Whether the next export will go through the cache, untimed. Data may then as well be written to
+ * the slot where it is made; sm_export_skip counts that as an export. */
 bool sm_export_is_plain(void);
+void sm_export_skip(void);
 
 /* Copies out of a peer's slot. A `cold` target is too large for any cache. */
 void sm_import(char *to, const char *slot, size_t bytes, bool cold);

@@ -40,32 +40,17 @@ static void bind_slots(struct slots *slots, struct plan *plan)
         plan->readers[i] = group->local_of[plan->readers[i]];
 }
 
-static bool is_own_slot(const struct group *group, struct span span)
-{
-    return span.space == SPACE_SLOT && span.rank == group->rank;
-}
-
-static bool reads_own_slot(const struct group *group, const struct plan *plan)
-{
-    bool reads = false;
-    for (int i = 0; i < plan->step_count; i++)
-        reads |= is_own_slot(group, plan->steps[i].from);
-    for (int i = 0; i < plan->operand_count; i++)
-        reads |= is_own_slot(group, plan->operands[i]);
-    return reads;
-}
-
 static bool is_typed(const struct binding *binding, struct span span)
 {
     return span.space == SPACE_IN ? binding->typed_in
                                   : span.space == SPACE_OUT && binding->typed_out;
 }
 
-static enum copy_mode mode_of(const struct binding *binding, const struct step *copy, bool exports)
+static enum copy_mode mode_of(const struct binding *binding, const struct step *copy)
 {
     bool far = copy->from.space == SPACE_SLOT ? copy->from.rank != binding->group->rank
                                               : binding->streams && copy->to.space == SPACE_OUT;
-    if (exports && copy->to.space == SPACE_SLOT && copy->bytes >= SM_EXPORT_BYTES)
+    if (copy->to.space == SPACE_SLOT && copy->bytes >= SM_EXPORT_BYTES)
         return COPY_EXPORT;
     if (is_typed(binding, copy->from) || is_typed(binding, copy->to) || copy->count > 1 ||
         (far && copy->bytes >= 2 * FAR_COPY_BYTES))
@@ -75,10 +60,9 @@ static enum copy_mode mode_of(const struct binding *binding, const struct step *
 
 static void choose_copy_modes(const struct binding *binding, struct plan *plan)
 {
-    bool exports = !reads_own_slot(binding->group, plan);
     for (int i = 0; i < plan->step_count; i++)
         if (plan->steps[i].kind == STEP_COPY)
-            plan->steps[i].copy_mode = (int)mode_of(binding, &plan->steps[i], exports);
+            plan->steps[i].copy_mode = (int)mode_of(binding, &plan->steps[i]);
 }
 
 static bool opens_with_flag(const struct plan *plan)

@@ -9,10 +9,13 @@ enum { BOUNCE_BYTES = 8192 };
 void place_export(struct place place, size_t bytes, char *slot, bool cold)
 {
     _Alignas(CACHE_LINE) char bounce[2 * BOUNCE_BYTES];
-    if (bytes < SM_EXPORT_BYTES || (place.datatype && !sm_export_is_special())) {
+    if (bytes < SM_EXPORT_BYTES) {
         place_read(place, bytes, slot);
     } else if (!place.datatype) {
         sm_export(slot, place_address(place), bytes, cold);
+    } else if (sm_export_is_plain()) {
+        sm_export_skip();
+        place_read(place, bytes, slot);
     } else {
         for (size_t done = 0, piece; done < bytes; done += piece) {
             piece = bytes - done <= sizeof bounce ? bytes - done : BOUNCE_BYTES;

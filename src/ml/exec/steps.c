@@ -1,5 +1,7 @@
 #include "ml/exec/steps.h"
 
+#include "bcol/basesmuma/export.h"
+
 static char *locate(const struct exec *exec, const struct fragment_state *state,
                     const struct span *span)
 {
@@ -24,11 +26,13 @@ static void copy_once(struct exec *exec, const struct step *step, char *to, cons
 {
     struct place target = place_in(exec, step->to.space, to),
                  source = place_in(exec, step->from.space, from);
+    if (place_is(target, source))
+        return;
     if (step->copy_mode == COPY_EXPORT)
         place_export(source, step->bytes, to, exec->prepared->streams);
     else if (source.datatype || (step->from.space != SPACE_SLOT && !streams_to(exec, step)))
         place_copy(target, source, step->bytes);
-    else if (!place_is(target, source))
+    else
         place_import(target, step->bytes, from, streams_to(exec, step));
 }
 
@@ -52,7 +56,8 @@ void step_reduce_many(const struct exec *exec, const struct fragment_state *stat
         operands[i] = locate(exec, state, &state->operands[step->first_operand + i]);
     if (step->count == 1)
         op_fold_one(reducer, to, operands[0], elements);
-    else if (streams_to(exec, step))
+    else if (streams_to(exec, step) || (step->to.space == SPACE_SLOT &&
+                                        step->bytes >= SM_EXPORT_BYTES && sm_export_streams()))
         op_fold_streaming(reducer, to, operands, (size_t)step->count, elements);
     else
         op_fold(reducer, to, operands, (size_t)step->count, elements);

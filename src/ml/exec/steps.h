@@ -75,7 +75,8 @@ STEP_INLINE void step_reduce(const struct exec *exec, const struct fragment_stat
                              const struct step *step, bool buffered)
 {
     const struct span *operands = &state->operands[step->first_operand];
-    if (step->count == 2 && !exec->reducer->user && !exec->prepared->streams)
+    if (step->count == 2 && !exec->reducer->user && !exec->prepared->streams &&
+        !(buffered && step->to.space == SPACE_SLOT))
         exec->reducer->kernel.three(address_of(exec, state, &step->to, buffered),
                                     address_of(exec, state, &operands[0], buffered),
                                     address_of(exec, state, &operands[1], buffered), step->bytes);
