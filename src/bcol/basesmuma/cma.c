@@ -6,8 +6,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Each way is first tried a few times, and the slower one is then tried again now and then. */
-enum { FIRST_TRIALS = 4, TRIAL_INTERVAL = 64 };
+/* A cycle of calls tries shared memory, then one pull, and then keeps to the faster. Shared memory
+ * needs a run of calls to show its speed: until the pool has gone round, its pages are unmapped or
+ * cold, and the writer has not learnt whether to stream. */
+enum { RUN_BYTES = 4 << 20, LEAST_RUN = 4, RUNS_IN_CYCLE = 16 };
 
 void cma_open(struct cma *cma, int policy)
 {
@@ -36,15 +38,15 @@ bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes, int idle_r
     if (call_bytes < CMA_LEAST_CALL_BYTES)
         return false;
     struct cma_record *record = record_for(cma, block_bytes);
-    unsigned choices = LOAD(record->choices);
-    STORE(record->choices, choices + 1);
-    if (choices < FIRST_TRIALS)
-        return choices % 2;
+    unsigned run = (unsigned)max_size(RUN_BYTES / call_bytes, LEAST_RUN);
+    unsigned turn = LOAD(record->turn);
+    STORE(record->turn, turn + 1 < RUNS_IN_CYCLE * run ? turn + 1 : 0);
+    if (turn <= run)
+        return turn == run;
     float pull = LOAD(record->cost[CMA_PULL]);
     float copies = LOAD(record->cost[CMA_COPY_IN]) + LOAD(record->cost[CMA_COPY_OUT]);
     /* A rank that is always the root never times a pull. */
-    bool faster = pull > 0 ? pull < copies * (float)idle_readers : idle_readers > 1;
-    return faster != (choices % TRIAL_INTERVAL == 0);
+    return pull > 0 ? pull < copies * (float)idle_readers : idle_readers > 1;
 }
 
 /* A slow sample may have lost its core, so it counts for little. */
@@ -52,8 +54,10 @@ void cma_note(struct cma *cma, enum cma_way way, size_t block_bytes, size_t byte
 {
     _Atomic float *cost = &record_for(cma, block_bytes)->cost[way];
     float sample = (float)((seconds_now() - start) / (double)bytes), old = LOAD(*cost);
-    if (old > 0 && sample > old / 2)
+    if (old > 0 && sample > old)
         sample = (3 * old + (sample < 2 * old ? sample : 2 * old)) / 4;
+    else if (sample > old / 2 && old > 0)
+        sample = (old + sample) / 2;
     STORE(*cost, sample);
 }
 

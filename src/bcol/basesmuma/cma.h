@@ -23,7 +23,7 @@ struct cma {
     uint64_t cookie; /* random: it shows a reader that the pid is the right process's */
     _Atomic bool forbidden;
     struct cma_record {
-        _Atomic unsigned choices;
+        _Atomic unsigned turn;        /* in its cycle of calls */
         _Atomic float cost[CMA_WAYS]; /* seconds for a byte; 0 until it is known */
     } records[CMA_SIZE_CLASSES];
 };

@@ -16,17 +16,20 @@ enum {
 };
 
 /* Enough to time, and little enough that the slower way costs next to nothing. */
-enum { SAMPLE_BYTES = 16 << 10 };
+enum { SAMPLE_BYTES = 16 << 10, LONG_COPY_BYTES = 4 * SAMPLE_BYTES };
 
 /* A reader that shares the writer's cache loses about as much to streaming as the writer spends on
  * it, and the writer cannot see that. So streaming must win clearly. */
 static const double streaming_handicap = 1.5;
 
+/* A trial may have met a mishap, so the time that calls for the next one keeps shrinking. */
+static const double limit_decay = 0.9;
+
 static _Thread_local struct {
-    int until_trial;  /* copies */
-    int leaning;      /* towards streaming, if positive */
-    double streaming; /* the seconds that a byte took in the last trial */
-    size_t sample;    /* and its bytes */
+    int until_trial; /* copies, of which a long one counts as several */
+    int leaning;     /* towards streaming, if positive */
+    double limit;    /* the seconds for a byte from which plain copies count as slowed */
+    size_t sample;   /* the bytes of the last trial */
 } exporter;
 
 /* Waits for stores to reach the cache, which is the cost in question. */
@@ -55,13 +58,14 @@ static size_t hold_trial(char *slot, const char *from, size_t bytes)
 {
     size_t sample = min_size(round_down(bytes / 2, CACHE_LINE), SAMPLE_BYTES);
     double plain = time_copy(slot, from, sample, false);
-    bool as_before = exporter.leaning == -FIRM_LEANING && sample < 2 * exporter.sample &&
-                     plain < exporter.streaming;
-    if (!as_before) {
-        exporter.streaming = time_copy(slot + sample, from + sample, sample, true);
-        exporter.sample = sample;
-    }
-    int leaning = exporter.leaning + (exporter.streaming * streaming_handicap < plain ? 1 : -1);
+    bool as_before =
+        exporter.leaning == -FIRM_LEANING && sample < 2 * exporter.sample && plain < exporter.limit;
+    double streaming = as_before ? 0 : time_copy(slot + sample, from + sample, sample, true);
+    double limit = as_before ? limit_decay * exporter.limit : streaming;
+    exporter.limit = limit < 2 * plain ? limit : 2 * plain;
+    exporter.sample = as_before ? exporter.sample : sample;
+    int leaning =
+        exporter.leaning + (!as_before && streaming * streaming_handicap < plain ? 1 : -1);
     exporter.leaning = max_int(-FIRM_LEANING, min_int(leaning, FIRM_LEANING));
     exporter.until_trial = exporter.leaning == FIRM_LEANING    ? COPIES_WHEN_STREAMING
                            : exporter.leaning == -FIRM_LEANING ? COPIES_WHEN_PLAIN
@@ -71,7 +75,8 @@ static size_t hold_trial(char *slot, const char *from, size_t bytes)
 
 void sm_export(char *slot, const char *from, size_t bytes, bool cold)
 {
-    size_t done = exporter.until_trial-- <= 0 ? hold_trial(slot, from, bytes) : 0;
+    size_t done = exporter.until_trial <= 0 ? hold_trial(slot, from, bytes) : 0;
+    exporter.until_trial -= 1 + (int)(bytes / LONG_COPY_BYTES);
     unsigned mode = (cold ? OP_FROM_AFAR : 0) | (exporter.leaning > 0 ? OP_TO_MEMORY : 0);
     if (mode)
         op_copy(slot + done, from + done, bytes - done, mode);

@@ -28,6 +28,7 @@ struct sm_slab {
     struct sm_slab *next;
     uint64_t offset;
     size_t bytes;
+    uint64_t opened_at; /* what the pool had lent when this last became its current slab */
     struct sm_loan *loans;
 };
 
@@ -40,7 +41,7 @@ void sm_pool_open(struct sm_pool *pool, struct sm_arena *arena, int local_size, 
                   bool threads)
 {
     *pool = (struct sm_pool){.arena = arena,
-                             .least_bytes = sm_pool_usual_bytes(cache_bytes),
+                             .least_bytes = sm_pool_usual_bytes(cache_bytes) / 4 * 3,
                              .local_size = local_size,
                              .lock = lock_new(threads)};
 }
@@ -94,7 +95,8 @@ static struct sm_slab *find_free(struct sm_pool *pool, size_t bytes)
     struct sm_slab *slab = pool->current;
     do {
         slab = slab->next;
-        if (slab->bytes >= bytes && is_free(pool, slab))
+        if (slab->bytes >= bytes && pool->lent - slab->opened_at >= pool->least_bytes &&
+            is_free(pool, slab))
             return slab;
     } while (slab != pool->current);
     return NULL;
@@ -112,20 +114,19 @@ static strata_status add_slab(struct sm_pool *pool, size_t wanted, struct sm_sla
     struct sm_slab *slab = *added = malloc(sizeof *slab);
     if (!slab)
         return FAIL_NO_MEMORY("a shared buffer");
-    *slab = (struct sm_slab){pool->current ? pool->current->next : slab, offset, bytes, NULL};
+    *slab = (struct sm_slab){pool->current ? pool->current->next : slab, offset, bytes, 0, NULL};
     if (pool->current)
         pool->current->next = slab;
-    pool->bytes += bytes;
     return STRATA_OK;
 }
 
 static strata_status next_slab(struct sm_pool *pool, size_t bytes)
 {
-    bool full_circle = pool->current && pool->bytes >= pool->least_bytes;
-    struct sm_slab *slab = full_circle ? find_free(pool, bytes) : NULL;
+    struct sm_slab *slab = pool->current ? find_free(pool, bytes) : NULL;
     if (!slab)
         TRY(add_slab(pool, bytes, &slab));
     pool->current = slab;
+    slab->opened_at = pool->lent;
     pool->used = pool->prefetched = 0;
     return STRATA_OK;
 }
@@ -165,6 +166,7 @@ static strata_status take(struct sm_pool *pool, const struct sm_ring *ring, size
             loan->ends[local] = ring->next;
     *offset = pool->current->offset + pool->used;
     pool->used += bytes;
+    pool->lent += bytes;
     pool->expected = min_size(bytes, MOST_PREFETCH_BYTES);
     return STRATA_OK;
 }

@@ -1,9 +1,10 @@
 /* A process's pool of buffers in the arena, for data that is too large for a slot.
  *
  * All the process's teams draw on it, a buffer for each fragment. Buffers are cut one after another
- * from a circle of slabs. The circle is twice a core's own cache, because on an EPYC writing a line
- * that its last reader still holds is four times as slow. With the larger cache of a Xeon that only
- * evicts the program's data, so there the circle is as small as the readers allow.
+ * from a circle of slabs. On an EPYC, writing a line that its last reader still holds is four times
+ * as slow. So one and a half times a core's own cache is lent before a slab comes round again. With
+ * the larger cache of a Xeon that only evicts the program's data, so there the circle is as small
+ * as the readers allow.
  *
  * A slab is used again once the owner and the readers of each buffer in it have finished that
  * fragment, or all have freed the team. The pool never waits for that, since a late reader on one
@@ -19,13 +20,14 @@ struct sm_pool {
     size_t used;             /* of the current slab */
     size_t prefetched;       /* up to here in it */
     size_t expected;         /* the next buffer's bytes, as far as they are worth prefetching */
-    size_t bytes, least_bytes;
+    uint64_t lent;           /* the bytes of all buffers so far */
+    size_t least_bytes;      /* to be lent before a slab comes round again */
     struct sm_loan *spare_loans;
     int local_size; /* of the world */
     struct lock lock;
 };
 
-/* The least size of the circle. `cache_bytes` is that of a core's own cache. */
+/* About the size of the circle. `cache_bytes` is that of a core's own cache. */
 size_t sm_pool_usual_bytes(size_t cache_bytes);
 
 void sm_pool_open(struct sm_pool *pool, struct sm_arena *arena, int local_size, size_t cache_bytes,
