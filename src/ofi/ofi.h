@@ -83,6 +83,15 @@ struct ofi_table_entry {
     uint64_t key;
 };
 
+/* A second place for a receive, which takes the message if that fits. */
+struct ofi_aside {
+    void *data;
+    size_t bytes;
+    bool or_exact; /* a longer one must fill the first place */
+};
+
+#define NO_ASIDE ((struct ofi_aside){NULL, 0, false})
+
 /* One send or receive. The caller owns it, and keeps it and its data in place while it is pending.
  * Posting fills in all of it. */
 struct ofi_transfer {
@@ -96,7 +105,9 @@ struct ofi_transfer {
     bool unsure;  /* its chunks may come when no direct receive awaits them */
     int error;
     char *data;
-    size_t bytes; /* of a receive: the room, and once it is matched the message's length */
+    size_t bytes;  /* of a receive: the room, and once it is matched the message's length */
+    size_t length; /* of the message that a receive has met */
+    struct ofi_aside aside;
     size_t moved; /* the bytes that have been put in buffers, or received */
     LIST_HEAD(, ofi_buffer) buffers;
     union {
@@ -114,12 +125,12 @@ void ofi_send(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int 
 void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
                  uint64_t tag, void *data, size_t bytes);
 
-/* As ofi_receive, but a shorter message will do. */
+/* As ofi_receive, but a shorter message will do. `aside` may be empty, and has fewer bytes. */
 void ofi_receive_at_most(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
-                         uint64_t tag, void *data, size_t bytes);
+                         uint64_t tag, void *data, size_t bytes, struct ofi_aside aside);
 
-/* The length of the message, once its receive is done. */
-static inline size_t ofi_received(const struct ofi_transfer *transfer) { return transfer->moved; }
+/* The length of the message, once its receive is done or has failed with OFI_WRONG_LENGTH. */
+static inline size_t ofi_received(const struct ofi_transfer *transfer) { return transfer->length; }
 
 /* As ofi_send, for a message that must fail here if a broken connection loses it. */
 void ofi_send_assured(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,

@@ -55,10 +55,10 @@ void ofi_receive(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, i
 }
 
 void ofi_receive_at_most(struct ofi_endpoint *endpoint, struct ofi_transfer *transfer, int peer,
-                         uint64_t tag, void *data, size_t bytes)
+                         uint64_t tag, void *data, size_t bytes, struct ofi_aside aside)
 {
     *transfer = (struct ofi_transfer){
-        .peer = peer, .tag = tag, .at_most = true, .data = data, .bytes = bytes};
+        .peer = peer, .tag = tag, .at_most = true, .data = data, .bytes = bytes, .aside = aside};
     start(endpoint, transfer);
 }
 

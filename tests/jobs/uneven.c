@@ -79,12 +79,13 @@ static void check_output(size_t written)
 }
 
 static const strata_collective collectives[] = {STRATA_ALLTOALLV, STRATA_GATHERV, STRATA_SCATTERV};
-static const size_t lengths[] = {3, 20000, MOST_BYTES};
+static const size_t lengths[] = {3, 16316, 20000, 50000,
+                                 MOST_BYTES}; /* each crosses nodes another way */
 
 static void expect_other_lengths(struct rank *self)
 {
-    for (uint64_t i = 0; i < 27; i++) {
-        struct quarrel quarrel = {collectives[i % 3], lengths[i / 3 % 3], lengths[i / 9], i % 2};
+    for (uint64_t i = 0; i < 75; i++) {
+        struct quarrel quarrel = {collectives[i % 3], lengths[i / 3 % 5], lengths[i / 15], i % 2};
         bool accepted =
             quarrel.sent == quarrel.expected || (quarrel.flags && quarrel.sent < quarrel.expected);
         char text[100];
@@ -137,7 +138,7 @@ static void send_far_more(struct rank *self)
 TEST(test_a_block_that_overflows_its_receive)
 {
     RUN_JOB(send_far_more, .layout = "2x1",
-            .context = (char *)"rank 1 sends too many elements to rank 0, which expects 5");
+            .context = (char *)"rank 1 sends 3000 elements to rank 0, which expects 5");
     RUN_JOB(send_far_more, .layout = "2x2",
             .context = (char *)"sends more than is expected on the node of rank 0");
 }

@@ -271,7 +271,8 @@ static void receive_less(struct rank *self)
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         struct ofi_transfer receive;
         struct message *send = net_send(endpoint, !self->rank, i, sizes[i]);
-        ofi_receive_at_most(endpoint, &receive, !self->rank, i, room, i < 2 ? 100 : sizeof room);
+        ofi_receive_at_most(endpoint, &receive, !self->rank, i, room, i < 2 ? 100 : sizeof room,
+                            NO_ASIDE);
         while (ofi_state(&receive) == OFI_PENDING)
             ofi_progress(endpoint);
         CHECK_EQUAL(ofi_state(&receive), OFI_DONE);
@@ -281,6 +282,33 @@ static void receive_less(struct rank *self)
     }
     net_close(self, endpoint);
 }
+
+static void receive_aside(struct rank *self)
+{
+    static const size_t sizes[] = {8, 100, 101, 20000, 50000, 50001};
+    static char room[50000], second[100];
+    struct ofi_endpoint *endpoint = net_open(self, false);
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        struct ofi_transfer receive;
+        struct ofi_aside aside = {second, sizeof second, i % 2};
+        size_t bytes = sizes[i / 2];
+        bool fits = bytes <= sizeof second;
+        bool taken = fits || (aside.or_exact ? bytes == sizeof room : bytes <= sizeof room);
+        memset(room, 0, sizeof room);
+        struct message *send = net_send(endpoint, !self->rank, i, bytes);
+        ofi_receive_at_most(endpoint, &receive, !self->rank, i, room, sizeof room, aside);
+        while (ofi_state(&receive) == OFI_PENDING)
+            ofi_progress(endpoint);
+        CHECK_EQUAL(ofi_state(&receive), taken ? OFI_DONE : OFI_FAILED);
+        CHECK_EQUAL(ofi_received(&receive), bytes);
+        CHECK(!taken || memcmp(fits ? second : room, send->data, bytes) == 0);
+        CHECK((taken && !fits) || memcmp(room, room + 1, sizeof room - 1) == 0);
+        net_finish(endpoint, send);
+    }
+    net_close(self, endpoint);
+}
+
+TEST(a_short_message_can_land_aside) { RUN_NET(receive_aside, .ranks = 2); }
 
 TEST(a_receive_can_accept_a_shorter_message) { RUN_NET(receive_less, .ranks = 2); }
 
@@ -364,6 +392,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_short_send_needs_nothing_from_its_receiver),
         cmocka_unit_test(any_order_of_posting_polling_and_cancelling_works),
         cmocka_unit_test(a_receive_can_accept_a_shorter_message),
+        cmocka_unit_test(a_short_message_can_land_aside),
         cmocka_unit_test(a_message_goes_in_chunks_that_fit_the_socket),
         cmocka_unit_test(threads_share_the_endpoint),
     };

@@ -118,13 +118,14 @@ static inline void exec_receive(struct exec *exec, struct transfer *transfer, in
 }
 
 static inline void exec_receive_at_most(struct exec *exec, struct transfer *transfer, int rank,
-                                        uint64_t tag, void *data, size_t bytes)
+                                        uint64_t tag, void *data, size_t bytes,
+                                        struct ofi_aside aside)
 {
     transfer->rank = rank;
     transfer->data = data;
     transfer->active = true;
     ofi_receive_at_most(exec->context->endpoint, &transfer->ofi, exec->group->members[rank], tag,
-                        data, bytes);
+                        data, bytes, aside);
 }
 
 #endif

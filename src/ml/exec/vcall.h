@@ -102,7 +102,7 @@ strata_status vcall_take_over(struct exec *exec, struct vcall *vcall);
 /* Tells local peers that the buffers which it has offered are no longer the call's. */
 void vcall_withdraw(struct exec *exec);
 
-/* The mismatch of one block, given in bytes. `sent` is SIZE_MAX if it is only known to be more. */
+/* The mismatch of one block, given in bytes. */
 strata_status vcall_name_counts(const struct exec *exec, const struct prepared *prepared,
                                 int sender, int receiver, size_t sent, size_t expected);
 

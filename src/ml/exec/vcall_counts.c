@@ -2,7 +2,6 @@
 #include "ml/exec/vcall_parts.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static const char *name_of(const struct prepared *prepared)
 {
@@ -12,13 +11,10 @@ static const char *name_of(const struct prepared *prepared)
 strata_status vcall_name_counts(const struct exec *exec, const struct prepared *prepared,
                                 int sender, int receiver, size_t sent, size_t expected)
 {
-    char count[32] = "too many";
-    if (sent != SIZE_MAX)
-        snprintf(count, sizeof count, "%zu", sent / prepared->element);
     return FAIL(STRATA_ERR_MISMATCH,
-                "mismatch in call %" PRIu64 ": in %s, rank %d sends %s elements to rank %d, which "
+                "mismatch in call %" PRIu64 ": in %s, rank %d sends %zu elements to rank %d, which "
                 "expects %zu",
-                exec->calls, name_of(prepared), sender, count, receiver,
+                exec->calls, name_of(prepared), sender, sent / prepared->element, receiver,
                 expected / prepared->element);
 }
 

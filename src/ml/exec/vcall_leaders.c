@@ -13,6 +13,7 @@
 #include "bcol/pattern.h"
 
 enum {
+    LEAST_RECEIVE_BYTES = 1024,
     MOST_LED_BYTES = 4096,
     MOST_MESSAGE_BYTES = 2 << 20,
     MOST_SHOWN_BYTES = 8 << 20, /* by one rank */
@@ -185,8 +186,10 @@ static strata_status traffic_in_turn(struct exec *exec, int turn, struct traffic
         traffic->in =
             exec->vcall->same_block ? max_size(traffic->in, expected) : traffic->in + expected;
     }
+    /* A receive costs least with just the room that its message takes. But a short one can have
+     * more for nothing, and can then name the count of a block that is too long. */
     if (traffic->in)
-        traffic->in = vcall_receive_room(traffic->in);
+        traffic->in = max_size(traffic->in, LEAST_RECEIVE_BYTES);
     return STRATA_OK;
 }
 
@@ -218,7 +221,7 @@ static strata_status exchange(struct exec *exec, char *incoming, char *outgoing)
         if (traffic.in) {
             exec_receive_at_most(exec, transfers_of(exec, turn), sender,
                                  vcall_tag(exec, sender, CHANNEL_LEADERS, 0, 0), incoming,
-                                 traffic.in);
+                                 traffic.in, NO_ASIDE);
             incoming += traffic.in;
         }
         if (traffic.out) {

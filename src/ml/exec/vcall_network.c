@@ -1,13 +1,16 @@
 /* The blocks of a v-call that go straight to a rank on another node.
  *
- * A block starts with a head: its length and, if it is short, its data. A long block follows in
- * chunks, two at a time. Unless it is only of middling length, a chunk waits until the receiver has
+ * A short block goes in a head: its length, and its data. A middling one is sent bare in place of
+ * the head, from and to the callers' buffers, and the length of the message tells the two apart.
+ * A long block follows its head in chunks, two at a time. A chunk waits until the receiver has
  * posted its receive and sent a go-ahead; the first go-ahead covers two. So a rank never has to
  * hold, and copy again, much that it has not asked for. */
 #include "ml/exec/vcall_parts.h"
 
 enum {
-    HEAD_BYTES = 16 << 10,
+    /* The few lengths that neither fit a head nor exceed it follow one unasked. They are not round.
+     */
+    HEAD_BYTES = OFI_EAGER_BYTES - CACHE_LINE,
     EAGER_BYTES = HEAD_BYTES - sizeof(uint64_t),
     MOST_UNASKED_BYTES = 128 << 10,
     CHUNKS_IN_FLIGHT = 2,
@@ -33,9 +36,13 @@ static size_t chunk_bytes(const struct group *group)
     return group->size <= 4 ? 512 << 10 : group->size <= 16 ? 256 << 10 : 64 << 10;
 }
 
+static bool is_bare(size_t length) { return length > HEAD_BYTES && length <= MOST_UNASKED_BYTES; }
+
 static size_t chunks_in(const struct exec *exec, const struct block *block)
 {
-    return block->length > EAGER_BYTES ? divide_up(block->length, chunk_bytes(exec->group)) : 0;
+    return block->length > EAGER_BYTES && !is_bare(block->length)
+               ? divide_up(block->length, chunk_bytes(exec->group))
+               : 0;
 }
 
 /* What of a block may arrive before its receiver is in the call. */
@@ -56,6 +63,14 @@ static bool is_staged(const struct vcall *vcall, enum direction direction,
                       const struct block *block)
 {
     return block->place.datatype || (vcall->in_place && direction == RECEIVES);
+}
+
+/* Where a bare block travels from, or to. */
+static char *bare_data(const struct vcall *vcall, enum direction direction,
+                       const struct rendezvous *rendezvous)
+{
+    const struct block *block = rendezvous->block;
+    return is_staged(vcall, direction, block) ? rendezvous->staging : place_address(block->place);
 }
 
 /* ---- Setting out ---- */
@@ -168,13 +183,21 @@ static strata_status start_send(struct exec *exec, struct rendezvous *send)
 {
     struct block *block = send->block;
     uint64_t length = block->length;
-    block->moved = length <= EAGER_BYTES ? length : 0;
-    memcpy(send->message, &length, sizeof length);
-    if (block->moved)
-        place_read(block->place, length, send->message + sizeof length);
+    char *message = send->message;
+    size_t bytes = length;
+    if (is_bare(length)) {
+        message = bare_data(exec->vcall, SENDS, send);
+        if (block->place.datatype)
+            place_read(block->place, length, message);
+    } else {
+        block->moved = length <= EAGER_BYTES ? length : 0;
+        bytes = sizeof length + block->moved;
+        memcpy(message, &length, sizeof length);
+        if (block->moved)
+            place_read(block->place, length, message + sizeof length);
+    }
     exec_send(exec, send->head, block->rank,
-              vcall_tag(exec, exec->group->rank, CHANNEL_HEAD, block->edge, 0), send->message,
-              sizeof length + block->moved);
+              vcall_tag(exec, exec->group->rank, CHANNEL_HEAD, block->edge, 0), message, bytes);
     expect_go_ahead(exec, send, 0);
     return credit_count_send(exec, block->rank, unasked_bytes(block));
 }
@@ -195,6 +218,8 @@ static void send_chunk(struct exec *exec, struct rendezvous *send)
 static strata_status advance_send(struct exec *exec, struct rendezvous *send, bool *moved)
 {
     struct block *block = send->block;
+    if (is_bare(block->length) && transfer_is_over(send->head))
+        block->moved = block->length;
     for (size_t chunks = chunks_in(exec, block);; *moved = true) {
         struct transfer *go_ahead = &send->go_aheads[send->posted % CHUNKS_IN_FLIGHT];
         if (was_never_sent(go_ahead))
@@ -215,17 +240,23 @@ static strata_status advance_send(struct exec *exec, struct rendezvous *send, bo
 static void start_receive(struct exec *exec, struct rendezvous *receive)
 {
     const struct block *block = receive->block;
-    exec_receive_at_most(
-        exec, receive->head, block->rank,
-        vcall_tag(exec, block->rank, CHANNEL_HEAD, block->edge, 0), receive->message,
-        vcall_receive_room(min_size(block->bytes, EAGER_BYTES) + sizeof(uint64_t)));
+    uint64_t tag = vcall_tag(exec, block->rank, CHANNEL_HEAD, block->edge, 0);
+    struct ofi_aside head = {receive->message, HEAD_BYTES, !exec->vcall->accepts_shorter};
+    if (head.or_exact ? is_bare(block->bytes) : block->bytes > HEAD_BYTES)
+        exec_receive_at_most(exec, receive->head, block->rank, tag,
+                             bare_data(exec->vcall, RECEIVES, receive),
+                             min_size(block->bytes, MOST_UNASKED_BYTES), head);
+    else
+        exec_receive_at_most(exec, receive->head, block->rank, tag, head.data, head.bytes,
+                             NO_ASIDE);
 }
 
 static strata_status read_head(struct exec *exec, struct rendezvous *receive)
 {
     struct block *block = receive->block;
-    uint64_t length;
-    memcpy(&length, receive->message, sizeof length);
+    uint64_t length = ofi_received(&receive->head->ofi);
+    if (!is_bare(length))
+        memcpy(&length, receive->message, sizeof length);
     receive->has_head = true;
     if (!block->length) /* a leader may have told it already */
         TRY(vcall_accept(exec, block, length));
@@ -273,16 +304,19 @@ static strata_status advance_receive(struct exec *exec, struct rendezvous *recei
         return vcall_accept(exec, block, 0);
     if (transfer_has_failed(receive->head) &&
         ofi_failure_kind(&receive->head->ofi) == OFI_WRONG_LENGTH)
-        return vcall_wrong_length(exec, block->rank, exec->group->rank, SIZE_MAX, block->bytes);
+        return vcall_wrong_length(exec, block->rank, exec->group->rank,
+                                  ofi_received(&receive->head->ofi), block->bytes);
     if (!transfer_is_over(receive->head))
         return STRATA_OK;
     *moved |= !receive->has_head;
     if (!receive->has_head)
         TRY(read_head(exec, receive));
     size_t chunks = chunks_in(exec, block);
-    if (!chunks && !block->moved && may_land(exec->vcall, block, block->length))
-        place_write(block->place, block->moved = block->length,
-                    receive->message + sizeof(uint64_t));
+    if (!chunks && !block->moved && may_land(exec->vcall, block, block->length)) {
+        char *data = is_bare(block->length) ? bare_data(exec->vcall, RECEIVES, receive)
+                                            : receive->message + sizeof(uint64_t);
+        place_copy(block->place, place_of(data, NULL), block->moved = block->length);
+    }
     for (;; *moved = true) {
         if (receive->posted < min_size(chunks, receive->ended + CHUNKS_IN_FLIGHT) &&
             transfer_is_over(&receive->go_aheads[receive->posted % CHUNKS_IN_FLIGHT]))

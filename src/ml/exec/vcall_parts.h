@@ -15,10 +15,6 @@ static inline uint64_t vcall_tag(const struct exec *exec, int sender, int channe
                     edge * VCALL_CHANNELS + channel);
 }
 
-/* A receive costs least with just the room that its message takes. But a short one can have more
- * for nothing, and can then name the count of a message that is too long. */
-static inline size_t vcall_receive_room(size_t expected) { return max_size(expected, 1024); }
-
 static inline bool block_is_done(const struct block *block)
 {
     return block->length && block->moved == block->length;

@@ -188,11 +188,13 @@ struct ofi_endpoint {
     uint64_t completions; /* counts those that moved something */
     unsigned sends_since_poll;
     int unsure_receives;
-    int unacknowledged;    /* posted sends that did not wait for their completions */
-    int fetches;           /* of all peers' chunks */
-    struct table peers;    /* by rank */
-    struct table receives; /* pending, by tag */
-    struct table messages; /* buffers that hold or discard one, by tag */
+    bool gets_shorter_chunks; /* until a long message has been shorter than its room, none is
+                                 expected */
+    int unacknowledged;       /* posted sends that did not wait for their completions */
+    int fetches;              /* of all peers' chunks */
+    struct table peers;       /* by rank */
+    struct table receives;    /* pending, by tag */
+    struct table messages;    /* buffers that hold or discard one, by tag */
     struct buffers announcements, loss_probes; /* heard, and not yet acted on */
     LIST_HEAD(, peer) backlog;
     struct buffers spare[SIZE_CLASSES];

@@ -53,7 +53,8 @@ static void settle(struct ofi_endpoint *endpoint, struct ofi_transfer *receive)
         transfer_end(endpoint, receive, whole ? 0 : receive->error);
     } else if (receive->bytes > OFI_EAGER_BYTES && endpoint->hooks) {
         offer_direct(endpoint, receive);
-        bool unsure = LIST_EMPTY(&receive->buffers) || (receive->at_most && !receive->matched);
+        bool unsure = LIST_EMPTY(&receive->buffers) ||
+                      (receive->at_most && !receive->matched && endpoint->gets_shorter_chunks);
         endpoint->unsure_receives += unsure - receive->unsure;
         receive->unsure = unsure;
     }
@@ -66,13 +67,20 @@ void receive_fail(struct ofi_endpoint *endpoint, struct ofi_transfer *receive, i
 }
 
 /* Says whether the receive takes a message of this length. */
-static bool match(struct ofi_transfer *receive, const struct header *header)
+static bool match(struct ofi_endpoint *endpoint, struct ofi_transfer *receive,
+                  const struct header *header)
 {
-    bool shorter = header->bytes < receive->bytes && receive->at_most && !receive->matched;
+    receive->length = header->bytes;
+    bool aside = header->bytes <= receive->aside.bytes;
+    bool shorter = header->bytes < receive->bytes && receive->at_most && !receive->matched &&
+                   (aside || !receive->aside.or_exact);
     if (header->bytes != receive->bytes && !shorter) {
         receive->error = receive->error ? receive->error : ERROR_WRONG_LENGTH;
         return false;
     }
+    endpoint->gets_shorter_chunks |= shorter && header->bytes > OFI_EAGER_BYTES;
+    if (shorter && aside)
+        receive->data = receive->aside.data;
     receive->bytes = header->bytes;
     receive->matched = true;
     return true;
@@ -81,7 +89,7 @@ static bool match(struct ofi_transfer *receive, const struct header *header)
 static void copy_in(struct ofi_endpoint *endpoint, struct ofi_transfer *receive,
                     struct ofi_buffer *buffer)
 {
-    if (match(receive, &buffer->header) && buffer->chunk.bytes) {
+    if (match(endpoint, receive, &buffer->header) && buffer->chunk.bytes) {
         memcpy(receive->data + buffer->chunk.offset, buffer->payload, buffer->chunk.bytes);
         receive->moved += buffer->chunk.bytes;
     }
@@ -153,6 +161,7 @@ void receive_direct_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *
     pool_put(endpoint, buffer);
     if (!error) {
         receive->matched = true;
+        receive->length = receive->bytes;
         receive->moved += bytes;
     }
     receive_fail(endpoint, receive, withdrawn ? 0 : error);
