@@ -133,7 +133,7 @@ static bool may_copy_once(const struct group *group, enum family family, size_t 
 {
     bool one_reader_each = family == FAMILY_ALLTOALL || family == FAMILY_SCATTER ||
                            (family == FAMILY_ALLGATHER && group->size == 2);
-    /* Between nodes a v-call costs a message more for each block, which each must make up for. */
+    /* Across nodes few of the blocks can gain, so each must make up for the dearer path. */
     size_t blocks = group->nodes == 1 ? (size_t)group->size - 1 : 1;
     return one_reader_each && group->topology.tree.largest_node > 1 &&
            block_bytes >= CMA_LEAST_BYTES && blocks * block_bytes >= CMA_LEAST_CALL_BYTES &&

@@ -12,7 +12,6 @@ enum {
      */
     HEAD_BYTES = OFI_EAGER_BYTES - CACHE_LINE,
     EAGER_BYTES = HEAD_BYTES - sizeof(uint64_t),
-    MOST_UNASKED_BYTES = 128 << 10,
     CHUNKS_IN_FLIGHT = 2,
     /* A head, and for each chunk its data and its go-ahead. */
     TRANSFERS_EACH = 1 + 2 * CHUNKS_IN_FLIGHT,
@@ -36,25 +35,34 @@ static size_t chunk_bytes(const struct group *group)
     return group->size <= 4 ? 512 << 10 : group->size <= 16 ? 256 << 10 : 64 << 10;
 }
 
-static bool is_bare(size_t length) { return length > HEAD_BYTES && length <= MOST_UNASKED_BYTES; }
+/* As much as a go-ahead allows, so the same staging holds it. */
+static size_t most_unasked(const struct exec *exec)
+{
+    return CHUNKS_IN_FLIGHT * chunk_bytes(exec->group);
+}
+
+static bool is_bare(const struct exec *exec, size_t length)
+{
+    return length > HEAD_BYTES && length <= most_unasked(exec);
+}
 
 static size_t chunks_in(const struct exec *exec, const struct block *block)
 {
-    return block->length > EAGER_BYTES && !is_bare(block->length)
+    return block->length > EAGER_BYTES && !is_bare(exec, block->length)
                ? divide_up(block->length, chunk_bytes(exec->group))
                : 0;
 }
 
 /* What of a block may arrive before its receiver is in the call. */
-static size_t unasked_bytes(const struct block *block)
+static size_t unasked_bytes(const struct exec *exec, const struct block *block)
 {
-    return block->length <= MOST_UNASKED_BYTES ? block->length : 0;
+    return block->length <= most_unasked(exec) ? block->length : 0;
 }
 
 static bool needs_go_ahead(const struct exec *exec, const struct block *block, size_t chunk)
 {
     return chunk < chunks_in(exec, block) &&
-           (chunk ? chunk >= CHUNKS_IN_FLIGHT : !unasked_bytes(block));
+           (chunk ? chunk >= CHUNKS_IN_FLIGHT : !unasked_bytes(exec, block));
 }
 
 /* In place it is the receiver that stages, since a sender that did would await a go-ahead from a
@@ -92,8 +100,7 @@ static struct room needs_of(const struct exec *exec, enum direction direction)
     }
     if (!vcall->neighborhood)
         needs.rendezvous = min_int(needs.rendezvous, BLOCKS_AT_ONCE);
-    needs.staging =
-        round_up(min_size(needs.staging, CHUNKS_IN_FLIGHT * chunk_bytes(exec->group)), CACHE_LINE);
+    needs.staging = round_up(min_size(needs.staging, most_unasked(exec)), CACHE_LINE);
     return needs;
 }
 
@@ -185,7 +192,7 @@ static strata_status start_send(struct exec *exec, struct rendezvous *send)
     uint64_t length = block->length;
     char *message = send->message;
     size_t bytes = length;
-    if (is_bare(length)) {
+    if (is_bare(exec, length)) {
         message = bare_data(exec->vcall, SENDS, send);
         if (block->place.datatype)
             place_read(block->place, length, message);
@@ -199,7 +206,7 @@ static strata_status start_send(struct exec *exec, struct rendezvous *send)
     exec_send(exec, send->head, block->rank,
               vcall_tag(exec, exec->group->rank, CHANNEL_HEAD, block->edge, 0), message, bytes);
     expect_go_ahead(exec, send, 0);
-    return credit_count_send(exec, block->rank, unasked_bytes(block));
+    return credit_count_send(exec, block->rank, unasked_bytes(exec, block));
 }
 
 static void send_chunk(struct exec *exec, struct rendezvous *send)
@@ -218,7 +225,7 @@ static void send_chunk(struct exec *exec, struct rendezvous *send)
 static strata_status advance_send(struct exec *exec, struct rendezvous *send, bool *moved)
 {
     struct block *block = send->block;
-    if (is_bare(block->length) && transfer_is_over(send->head))
+    if (is_bare(exec, block->length) && transfer_is_over(send->head))
         block->moved = block->length;
     for (size_t chunks = chunks_in(exec, block);; *moved = true) {
         struct transfer *go_ahead = &send->go_aheads[send->posted % CHUNKS_IN_FLIGHT];
@@ -242,10 +249,10 @@ static void start_receive(struct exec *exec, struct rendezvous *receive)
     const struct block *block = receive->block;
     uint64_t tag = vcall_tag(exec, block->rank, CHANNEL_HEAD, block->edge, 0);
     struct ofi_aside head = {receive->message, HEAD_BYTES, !exec->vcall->accepts_shorter};
-    if (head.or_exact ? is_bare(block->bytes) : block->bytes > HEAD_BYTES)
+    if (head.or_exact ? is_bare(exec, block->bytes) : block->bytes > HEAD_BYTES)
         exec_receive_at_most(exec, receive->head, block->rank, tag,
                              bare_data(exec->vcall, RECEIVES, receive),
-                             min_size(block->bytes, MOST_UNASKED_BYTES), head);
+                             min_size(block->bytes, most_unasked(exec)), head);
     else
         exec_receive_at_most(exec, receive->head, block->rank, tag, head.data, head.bytes,
                              NO_ASIDE);
@@ -255,12 +262,12 @@ static strata_status read_head(struct exec *exec, struct rendezvous *receive)
 {
     struct block *block = receive->block;
     uint64_t length = ofi_received(&receive->head->ofi);
-    if (!is_bare(length))
+    if (!is_bare(exec, length))
         memcpy(&length, receive->message, sizeof length);
     receive->has_head = true;
     if (!block->length) /* a leader may have told it already */
         TRY(vcall_accept(exec, block, length));
-    return credit_count_receive(exec, block->rank, unasked_bytes(block));
+    return credit_count_receive(exec, block->rank, unasked_bytes(exec, block));
 }
 
 /* In place, data may land only where this rank's own has been sent. */
@@ -313,8 +320,8 @@ static strata_status advance_receive(struct exec *exec, struct rendezvous *recei
         TRY(read_head(exec, receive));
     size_t chunks = chunks_in(exec, block);
     if (!chunks && !block->moved && may_land(exec->vcall, block, block->length)) {
-        char *data = is_bare(block->length) ? bare_data(exec->vcall, RECEIVES, receive)
-                                            : receive->message + sizeof(uint64_t);
+        char *data = is_bare(exec, block->length) ? bare_data(exec->vcall, RECEIVES, receive)
+                                                  : receive->message + sizeof(uint64_t);
         place_copy(block->place, place_of(data, NULL), block->moved = block->length);
     }
     for (;; *moved = true) {
