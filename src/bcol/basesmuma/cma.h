@@ -38,7 +38,7 @@ struct cma_offer {
 void cma_open(struct cma *cma, int policy);
 
 /* Whether to offer a call's blocks. `idle_readers` would pull at once, and have nothing else to do;
- * it is 1 in an exchange. */
+ * it is 1 in an exchange, and where the ranks share cores. */
 bool cma_pays(struct cma *cma, size_t block_bytes, size_t call_bytes, int idle_readers);
 
 struct cma_offer cma_offer(const struct cma *cma, const void *data);

@@ -70,7 +70,8 @@ static bool offers_blocks(struct exec *exec)
         longest = max_size(longest, bytes);
         all += bytes;
     }
-    return cma_pays(&exec->context->cma, longest, all, receives ? 1 : sends->count);
+    bool in_parallel = !receives && exec->context->spin_polls > 0;
+    return cma_pays(&exec->context->cma, longest, all, in_parallel ? sends->count : 1);
 }
 
 static bool is_offered(const struct exec *exec, const struct block *block)
