@@ -111,7 +111,7 @@ static const struct setting table[] = {
     {"INTERFACE", "", "The network interface to use, in place of the best one found.",
      FIELD(TEXT, interface)},
     {"PORTS", "any",
-     "The TCP and UDP ports that Strata may listen on. A node needs two numbers for each of its "
+     "The TCP and UDP ports that Strata may listen on. A node needs three numbers for each of its "
      "ranks.",
      FIELD(PORTS, ports)},
     {"CONNECT_TIMEOUT", "10s", "How long to try to reach a peer over the network.",

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* For the rest of start-up: the watchdog, a team's memory and the first connections. */
 enum { SPARE_DESCRIPTORS = 8 };
@@ -34,6 +35,8 @@ void ofi_close(struct ofi_endpoint *endpoint)
     if (endpoint->enabled && endpoint->addresses)
         (endpoint->hooks ? endpoint->hooks->closing : cancel_await_quiet)(endpoint);
     rails_close(endpoint);
+    if (endpoint->resolver >= 0)
+        close(endpoint->resolver);
     free_tables(endpoint);
     pool_unmap(endpoint);
     provider_free(&endpoint->provider);
@@ -45,7 +48,9 @@ static bool initialise(struct ofi_endpoint *endpoint, const struct ofi_options *
     endpoint->rank = options->rank;
     endpoint->ranks = options->ranks;
     endpoint->threads = options->threads;
-    endpoint->salt = random_word();
+    endpoint->lazy = options->lazy;
+    endpoint->ports = options->settings->ports;
+    endpoint->resolver = -1;
     endpoint->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     TAILQ_INIT(&endpoint->announcements);
     TAILQ_INIT(&endpoint->loss_probes);
@@ -56,8 +61,9 @@ static bool initialise(struct ofi_endpoint *endpoint, const struct ofi_options *
 }
 
 static strata_status open_on(const struct ofi_options *options, const struct interface *interface,
-                             bool allow_rdma, struct ofi_endpoint *endpoint, struct address *mine)
+                             bool allow_rdma, struct ofi_endpoint *endpoint)
 {
+    struct address *mine = &endpoint->own;
     struct provider *provider = &endpoint->provider;
     if (!initialise(endpoint, options))
         return FAIL_NO_MEMORY("the network endpoint");
@@ -70,11 +76,13 @@ static strata_status open_on(const struct ofi_options *options, const struct int
                                                      .reason = provider->reason,
                                                      .ip = interface->ip,
                                                      .tcp = provider->traits.over_ip};
-    *mine = (struct address){.salt = endpoint->salt,
+    *mine = (struct address){.salt = random_word(),
                              .family = provider->traits.over_ip ? (uint8_t)interface->ip.family : 0,
                              .misses_rdma = provider->misses_rdma};
     (void)snprintf(mine->provider, sizeof mine->provider, "%s", provider_name(provider));
-    TRY(rails_open(endpoint, options->settings->ports, options->lazy, mine));
+    TRY(rails_open_domains(endpoint));
+    TRY(options->lazy ? STRATA_OK : rails_open(endpoint));
+    TRY(options->lazy || options->any_lazy ? resolution_open(endpoint, interface->ip) : STRATA_OK);
     /* A provider that has no descriptor to dial with only ever says "try again". */
     return out_of_descriptors(SPARE_DESCRIPTORS)
                ? FAIL(STRATA_ERR_RESOURCE, "none are left for connections")
@@ -87,13 +95,12 @@ static strata_status open_best(const struct ofi_options *options, struct ofi_end
     struct interface interface;
     interface_choose(options, interface_probe, &interface);
     for (bool allow_rdma = true;; allow_rdma = false) {
-        struct address address;
         struct ofi_endpoint *fresh = calloc(1, sizeof *fresh + sizeof(struct transport));
         if (!fresh)
             return FAIL_NO_MEMORY("the network endpoint");
-        strata_status status = open_on(options, &interface, allow_rdma, fresh, &address);
+        strata_status status = open_on(options, &interface, allow_rdma, fresh);
         if (status == STRATA_OK) {
-            memcpy(mine, &address, sizeof address);
+            memcpy(mine, &fresh->own, sizeof *mine);
             *endpoint = fresh;
             return STRATA_OK;
         }
@@ -122,6 +129,17 @@ strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **
     return status;
 }
 
+strata_status ofi_open_now(struct ofi_endpoint *endpoint, struct ofi_address *mine)
+{
+    struct process_state state;
+    process_save(&state);
+    strata_status status = rails_open(endpoint);
+    process_restore(&state);
+    endpoint->lazy = false;
+    memcpy(mine, &endpoint->own, sizeof *mine);
+    return status;
+}
+
 /* Every rank compares with rank 0, and so reaches the same result. */
 static strata_status check_fit(const struct address *first, const struct address *other, int rank)
 {
@@ -136,7 +154,7 @@ static strata_status check_fit(const struct address *first, const struct address
                     "one of ranks 0 and %d uses IPv4 and the other IPv6; set STRATA_INTERFACE to a "
                     "subnet that all hosts are on",
                     rank);
-    if (first->name_bytes != other->name_bytes ||
+    if ((first->rails && other->rails && first->name_bytes != other->name_bytes) ||
         (size_t)other->rails * other->name_bytes > sizeof other->names)
         return FAIL(STRATA_ERR_NETWORK, "ranks 0 and %d have different kinds of %.*s address", rank,
                     most, first->provider);

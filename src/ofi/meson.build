@@ -11,6 +11,7 @@ core_sources += files(
   'core/progress.c',
   'core/rail.c',
   'core/receive.c',
+  'core/resolution.c',
   'core/send.c',
   'core/table.c',
   'core/transfer.c',

@@ -27,7 +27,7 @@ struct ofi_interface_list {
 };
 
 struct ofi_address {
-    unsigned char bytes[288];
+    unsigned char bytes[320];
 };
 
 struct ofi_options {
@@ -37,7 +37,8 @@ struct ofi_options {
     const char *near_cards; /* the names of those local to this rank, between blanks; or NULL */
     bool one_host;          /* the nodes are virtual: stay on loopback */
     bool threads;           /* several threads will call at once */
-    bool lazy; /* if the provider allows, have only an address until the first transfer */
+    bool lazy;              /* open the endpoint only when this rank or a peer first needs it */
+    bool any_lazy;          /* some rank of the job is; UDP must then pass between all */
 };
 
 void ofi_list_interfaces(const struct settings *settings, struct ofi_interface_list *mine);
@@ -52,6 +53,10 @@ int ofi_list_routes(const struct ofi_interface_list *mine, const struct ofi_inte
 
 strata_status ofi_open(const struct ofi_options *options, struct ofi_endpoint **endpoint,
                        struct ofi_address *mine);
+
+/* For where UDP does not pass. Before any transfer with a lazy rank, all ranks call it and put
+ * their new addresses in the table. */
+strata_status ofi_open_now(struct ofi_endpoint *endpoint, struct ofi_address *mine);
 
 /* Checks that everyone's addresses fit together, and connects to nobody. The table is by rank, and
  * must stay in place until ofi_close. */

@@ -6,7 +6,7 @@ enum { SENDS_PER_POLL = 64 };
 
 static int reach(struct ofi_endpoint *endpoint, int rank, struct peer **peer)
 {
-    int error = LIKELY(endpoint->enabled) ? 0 : rails_enable(endpoint);
+    int error = LIKELY(endpoint->enabled) ? 0 : rails_open_late(endpoint);
     return error ? error : peer_get(endpoint, rank, peer);
 }
 
@@ -75,6 +75,8 @@ bool ofi_progress(struct ofi_endpoint *endpoint)
 {
     endpoint_lock(endpoint);
     uint64_t before = endpoint->ended;
+    if (endpoint->resolver >= 0)
+        resolution_poll(endpoint);
     if (endpoint->enabled)
         progress_poll(endpoint);
     bool any = endpoint->ended != before;

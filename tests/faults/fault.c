@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 double patience(void)
@@ -29,6 +30,18 @@ strata_team *dup_with(strata_team *parent, const char *const *settings)
     strata_team *team;
     CHECK_OK(strata_team_dup(parent, &options, &team));
     return team;
+}
+
+strata_status talk_to_all(strata_team *team)
+{
+    enum { BLOCK = 20000 };
+    size_t bytes = (size_t)strata_team_size(team) * BLOCK;
+    char *data = memset(check_calloc(2, bytes), strata_team_rank(team), bytes);
+    strata_status status = strata_alltoall(team, data, data + bytes, BLOCK, STRATA_BYTE);
+    for (size_t i = 0; i < bytes && status == STRATA_OK; i++)
+        CHECK_EQUAL(data[bytes + i], i / BLOCK);
+    free(data);
+    return status;
 }
 
 strata_status sum_ranks(strata_team *team, size_t count)

@@ -18,6 +18,9 @@ strata_team *dup_with(strata_team *parent, const char *const *settings);
 /* Sums rank + 1 over the team in each of `count` elements, and checks any result that it gets. */
 strata_status sum_ranks(strata_team *team, size_t count);
 
+/* An alltoall whose blocks are too long to go through leaders, with its result checked. */
+strata_status talk_to_all(strata_team *team);
+
 /* The victim is killed. Each other rank must get an error that names it within `seconds`, be able
  * to sum in a team of the survivors, and then finalizes. */
 void lose_rank(struct rank *self, int victim, double seconds);

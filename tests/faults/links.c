@@ -97,6 +97,7 @@ static void dawdle(struct rank *self)
     if (self->rank == 2)
         sleep_for(2);
     CHECK_OK(sum_ranks(self->world, 1));
+    CHECK_OK(talk_to_all(self->world));
     CHECK(transcript->lines == 1 && strstr(transcript->text[0], "UDP does not pass"));
     CHECK_OK(strata_finalize(self->world));
 }

@@ -55,6 +55,7 @@ static void start_and_sum(struct rank *self)
     CHECK_OK(start_by_store(self));
     CHECK_EQUAL(strata_team_nodes(self->world), 3);
     CHECK_OK(sum_ranks(self->world, 1 << 16));
+    CHECK_OK(talk_to_all(self->world));
     CHECK_OK(strata_finalize(self->world));
 }
 
@@ -77,7 +78,7 @@ TEST(test_fetches_do_not_grow)
 TEST(test_a_range_with_no_port_to_spare)
 {
     for (int job = 0; job < 2; job++)
-        RUN_ON("111122223333", fetch_little, .settings = SETTINGS("PORTS=20000-20007"));
+        RUN_ON("111122223333", fetch_little, .settings = SETTINGS("PORTS=20000-20011"));
 }
 
 static void open_the_firewall(const struct rank *self)

@@ -182,33 +182,33 @@ TEST(test_a_report_needs_the_secret_and_its_length) { RUN_JOB(hear_reports, .lay
 static void listen_in_range(struct rank *self)
 {
     int ports = 0;
-    CHECK_OK(sum_ranks(self->world, 10000));
+    CHECK_OK(talk_to_all(self->world));
     for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++) {
         union ip_address address;
         int caller = call_on(descriptor);
         if (caller < 0)
             continue;
         CHECK(getpeername(caller, &address.any, &(socklen_t){sizeof address}) == 0);
-        CHECK(ntohs(address.port) >= 20000 && ntohs(address.port) <= 20005);
+        CHECK(ntohs(address.port) >= 20000 && ntohs(address.port) <= 20008);
         close(caller);
         ports++;
     }
-    CHECK_EQUAL(ports, 4);
+    CHECK_EQUAL(ports, 5);
 }
 
 static void run_out_of_ports(struct rank *self)
 {
     CHECK_STATUS(start_rank(self), STRATA_ERR_RESOURCE);
-    CHECK_ERROR_SAYS("STRATA_PORTS=20000-20004 has no ");
+    CHECK_ERROR_SAYS("STRATA_PORTS=20000-20007 has no ");
 }
 
-/* Two numbers for each rank are enough, even straight after another job. */
+/* Three numbers for each rank are enough, even straight after another job. */
 TEST(test_a_range_of_ports)
 {
     for (int job = 0; job < 3; job++)
-        RUN_JOB(listen_in_range, .layout = "2+1", .settings = SETTINGS("PORTS=20000-20005"));
+        RUN_JOB(listen_in_range, .layout = "2+1", .settings = SETTINGS("PORTS=20000-20008"));
     RUN_JOB(run_out_of_ports, .layout = "2+1", .manual = true,
-            .settings = SETTINGS("PORTS=20000-20004"));
+            .settings = SETTINGS("PORTS=20000-20007"));
 }
 
 TEST_MAIN_ON_HOSTS(0, cmocka_unit_test(test_other_users_cannot_map_a_team),

@@ -8,7 +8,7 @@ ofi_endpoint = executable(
   'test_endpoint',
   ['test_endpoint.c', 'net.c'],
   dependencies: ofi_test_dependencies,
-  link_args: '-Wl,--wrap=calloc,--wrap=strdup,--wrap=getifaddrs,--wrap=socket,--wrap=getrandom',
+  link_args: '-Wl,--wrap=calloc,--wrap=strdup,--wrap=getifaddrs,--wrap=socket,--wrap=sendto,--wrap=getrandom',
 )
 test('ofi-endpoint', ofi_endpoint, suite: 'jobs', timeout: 120)
 
@@ -28,6 +28,9 @@ foreach name : ['transfers', 'cancel']
   }
     test('ofi-@0@-@1@'.format(name, variant), program, args: run[1], suite: run[0], timeout: 300)
   endforeach
+endforeach
+foreach provider, suite : {'': 'jobs', '-sockets': 'extended'}
+  test('ofi-lazy' + provider, ofi_tests['transfers'], args: provider.strip('-'), env: {'NET_LAZY': '1'}, suite: suite, timeout: 300)
 endforeach
 test('ofi-threads', ofi_tests['transfers'], args: ['', 'threads*'], suite: ['ci', 'threads'])
 

@@ -32,8 +32,7 @@ strata_status net_open_alone(const char *provider, const char *interface,
     struct ofi_options options = {.settings = settings_for(provider, interface),
                                   .ranks = 1,
                                   .interface_lists = &list,
-                                  .one_host = true,
-                                  .lazy = net_lazy};
+                                  .one_host = true};
     ofi_list_interfaces(options.settings, &list);
     return ofi_open(&options, endpoint, address);
 }
@@ -65,6 +64,7 @@ void net_read_arguments(int argc, char **argv)
 {
     struct findings found = {0};
     net_provider = argc > 1 ? argv[1] : "";
+    net_lazy = getenv("NET_LAZY");
     net_interface = argc > 3 ? argv[3] : "";
     if (strcmp(net_provider, "verbs") != 0 && strcmp(net_provider, "psm3") != 0) {
         char line[256];
@@ -97,7 +97,8 @@ struct ofi_endpoint *net_open(const struct rank *self, bool threads)
                                   .ranks = self->ranks,
                                   .interface_lists = lists,
                                   .one_host = true,
-                                  .lazy = net_lazy,
+                                  .lazy = net_lazy && self->rank > 0,
+                                  .any_lazy = net_lazy,
                                   .threads = threads};
     struct ofi_interface_list list;
     struct ofi_address address;

@@ -16,7 +16,7 @@ extern bool net_is_eager;
 extern double net_seconds;
 
 /* For the endpoints that net_open and net_open_alone make. */
-extern bool net_lazy;
+extern bool net_lazy; /* all ranks but 0; NET_LAZY in the environment sets it too */
 extern struct port_range net_ports;
 
 /* Sets those from "[PROVIDER [TEST_PATTERN [INTERFACE]]]", or exits if the provider is absent.

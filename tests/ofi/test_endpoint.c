@@ -110,31 +110,55 @@ TEST(the_preview_names_provider_interface_and_reasons)
     assert_non_null(strstr(text, " on lo: the provider because STRATA_PROVIDER names it"));
 }
 
-static bool accepts_connections(void)
-{
-    struct sockaddr_in listener;
-    memcpy(&listener, peer_address(endpoint, endpoint->rank).names, sizeof listener);
-    int caller = socket(AF_INET, SOCK_STREAM, 0);
-    bool accepted = connect(caller, (struct sockaddr *)&listener, sizeof listener) == 0;
-    close(caller);
-    return accepted;
-}
-
-/* Rank 0 sends long before rank 1 has listened, and rank 2 never talks. */
+/* Rank 1 is sent to, and rank 2 never talks. */
 static void open_lazily(struct rank *self)
 {
     net_lazy = true;
     endpoint = net_open(self, false);
-    struct message *early = self->rank == 0 ? net_send(endpoint, 1, 1, 8) : NULL;
     net_poll_for(endpoint, 0.02);
-    CHECK_EQUAL(accepts_connections(), self->rank == 0);
-    CHECK_EQUAL(SLIST_EMPTY(&endpoint->slabs), self->rank != 0);
-    if (self->rank < 2)
-        net_finish(endpoint, early ? early : net_receive(endpoint, 0, 1, 8));
+    CHECK_EQUAL(endpoint->rails[0].ep != NULL, self->rank == 0);
+    net_barrier(self, endpoint);
+    if (self->rank == 0)
+        net_finish(endpoint, net_send(endpoint, 1, 1, 8));
+    net_barrier(self, endpoint);
+    CHECK_EQUAL(endpoint->rails[0].ep != NULL, self->rank < 2);
+    CHECK_EQUAL(SLIST_EMPTY(&endpoint->slabs), self->rank == 2);
+    if (self->rank == 1)
+        net_finish(endpoint, net_receive(endpoint, 0, 1, 8));
     net_close(self, endpoint);
 }
 
-TEST(a_lazy_endpoint_opens_at_its_first_transfer) { RUN_NET(open_lazily, .ranks = 3); }
+TEST(a_lazy_endpoint_opens_when_it_is_needed) { RUN_NET(open_lazily, .ranks = 3); }
+
+static unsigned datagrams_to_lose; /* a bit for each, in turn */
+__typeof__(sendto) __real_sendto, __wrap_sendto;
+
+ssize_t __wrap_sendto(int socket, const void *data, size_t bytes, int flags,
+                      __CONST_SOCKADDR_ARG to, socklen_t length)
+{
+    bool lost = datagrams_to_lose & 1;
+    datagrams_to_lose >>= 1;
+    return lost ? (ssize_t)bytes : __real_sendto(socket, data, bytes, flags, to, length);
+}
+
+/* The sender polls no more once its send is done, whichever datagrams were lost. */
+static void lose_datagrams(struct rank *self)
+{
+    net_lazy = true;
+    endpoint = net_open(self, false);
+    datagrams_to_lose = self->rank ? *(unsigned *)self->context >> 3 * (self->rank - 1) & 7 : 0;
+    if (self->rank)
+        net_finish(endpoint,
+                   (self->rank == 1 ? net_send : net_receive)(endpoint, 3 - self->rank, 1, 8));
+    rank_barrier(self);
+    ofi_close(endpoint);
+}
+
+TEST(lazy_ranks_meet_although_datagrams_are_lost)
+{
+    for (unsigned losses = 0; losses < 64; losses++)
+        RUN_NET(lose_datagrams, .ranks = 3, .context = &losses);
+}
 
 static int port_of(const struct ofi_address *of)
 {
@@ -151,7 +175,6 @@ static void fill_the_range(struct rank *self)
     (void)self;
     CHECK_OK(net_open_alone("", "", &opened[0], &address));
     net_ports = (struct port_range){port_of(&address), port_of(&address) + PORTS - 1};
-    net_lazy = true;
     int count = 1;
     strata_status status;
     while ((status = net_open_alone("", "", &opened[count], &address)) == STRATA_OK) {
@@ -357,7 +380,8 @@ TEST(another_jobs_message_matches_nothing) { RUN_NET(suffer_another_job, .ranks 
 TEST_MAIN(cmocka_unit_test(the_process_stays_as_it_was), cmocka_unit_test(bad_names_are_explained),
           cmocka_unit_test(an_interface_is_named_or_given_by_subnet), cmocka_unit_test(ipv6_works),
           cmocka_unit_test(the_preview_names_provider_interface_and_reasons),
-          cmocka_unit_test(a_lazy_endpoint_opens_at_its_first_transfer),
+          cmocka_unit_test(a_lazy_endpoint_opens_when_it_is_needed),
+          cmocka_unit_test(lazy_ranks_meet_although_datagrams_are_lost),
           cmocka_unit_test(endpoints_listen_within_the_range_of_ports),
           cmocka_unit_test(different_providers_fail_on_every_rank),
           cmocka_unit_test(each_call_of_set_up_can_fail),

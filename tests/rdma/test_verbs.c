@@ -97,20 +97,21 @@ static long locked_kilobytes(void)
     return strtol(line + strlen("VmPin:"), NULL, 10);
 }
 
-/* Rank 0 sends long before rank 1 has listened, and rank 2 never talks. */
+/* Ranks 1 and 2 find each other, and rank 3 never talks. */
 static void open_lazily(struct rank *self)
 {
     net_lazy = true;
     struct ofi_endpoint *endpoint = net_open(self, false);
-    struct message *early = self->rank == 0 ? net_send(endpoint, 1, 1, 8) : NULL;
-    net_poll_for(endpoint, 1);
-    CHECK_EQUAL(locked_kilobytes() > 0, self->rank == 0);
-    if (self->rank < 2)
-        net_finish(endpoint, early ? early : net_receive(endpoint, 0, 1, 8));
+    if (self->rank == 1 || self->rank == 2)
+        net_finish(endpoint, (self->rank == 1 ? net_send : net_receive)(endpoint, 3 - self->rank, 1,
+                                                                        1 << 20));
+    net_barrier(self, endpoint);
+    CHECK_EQUAL(endpoint->rails[0].ep != NULL, self->rank < 3);
+    CHECK_EQUAL(locked_kilobytes() > 0, self->rank < 3);
     net_close(self, endpoint);
 }
 
-TEST(a_rank_that_never_talks_pins_no_memory) { RUN_NET(open_lazily, .ranks = 3); }
+TEST(a_rank_that_never_talks_opens_no_endpoint) { RUN_NET(open_lazily, .ranks = 4); }
 
 /* With no name for its network namespace, a rank must take itself for one of several hosts. */
 static void miss_the_fabric(struct rank *self)
@@ -194,7 +195,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(no_memory_hook_is_installed),
         cmocka_unit_test(short_messages_take_one_rail_and_long_ones_all),
         cmocka_unit_test(hwloc_tells_the_nearest_card),
-        cmocka_unit_test(a_rank_that_never_talks_pins_no_memory),
+        cmocka_unit_test(a_rank_that_never_talks_opens_no_endpoint),
         cmocka_unit_test(tcp_beside_a_fabric_is_degraded_unless_asked_for),
         cmocka_unit_test(collectives_survive_stops_and_another_teams_death),
     };

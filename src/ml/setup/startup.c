@@ -24,6 +24,8 @@ struct startup {
     strata_options options;
     struct world *world;
     struct directory directory;
+    struct address_record addresses;
+    bool any_lazy;
     char *shared_text;
     char near_cards[SBGP_CARD_NAMES_BYTES];
 };
@@ -197,8 +199,10 @@ static strata_status open_network(struct startup *startup, struct ofi_address *a
     bool one_node = true;
     for (int rank = 0; rank < context->ranks; rank++) {
         options.one_host &= localities[rank].host == localities[0].host;
+        options.any_lazy |= context->peers[rank].local > 0;
         one_node &= context->peers[rank].node == 0;
     }
+    startup->any_lazy = options.any_lazy;
     return one_node ? STRATA_OK : ofi_open(&options, &context->endpoint, address);
 }
 
@@ -231,13 +235,25 @@ static void keep_addresses(void *context, int rank, const void *record)
 
 static strata_status share_addresses(struct startup *startup)
 {
-    struct address_record mine = {0};
-    STEP(open_world(startup, &mine));
-    TRY(bootstrap_publish(&startup->bootstrap, &mine, sizeof mine));
+    TRY(bootstrap_publish(&startup->bootstrap, &startup->addresses, sizeof startup->addresses));
     return bootstrap_collect(&startup->bootstrap, keep_addresses, &startup->directory);
 }
 
 /* ---- The outcome ---- */
+
+/* Ranks could not tell each other their addresses later, so all do it now, in a fifth round. */
+static strata_status do_without_udp(struct startup *startup)
+{
+    const struct context *context = &startup->world->context;
+    watchdog_channel(startup->world->watchdog)->ignores_refusals = true;
+    if (context->rank == 0)
+        log_message(STRATA_LOG_WARNING, "UDP does not pass between the nodes, so a fault on "
+                                        "another node may show only by STRATA_TIMEOUT");
+    if (!startup->any_lazy)
+        return STRATA_OK;
+    STEP(ofi_open_now(context->endpoint, &startup->addresses.network));
+    return share_addresses(startup);
+}
 
 static strata_status share_outcome(struct startup *startup)
 {
@@ -251,17 +267,14 @@ static strata_status share_outcome(struct startup *startup)
     bootstrap->flags = udp_passes ? 0 : UDP_IS_BLOCKED;
     TRY(bootstrap_publish(bootstrap, NULL, 0));
     TRY(bootstrap_collect(bootstrap, NULL, NULL));
-    watchdog_channel(world->watchdog)->ignores_refusals = bootstrap->flags & UDP_IS_BLOCKED;
-    if (bootstrap->flags & UDP_IS_BLOCKED && context->rank == 0)
-        log_message(STRATA_LOG_WARNING, "UDP does not pass between the nodes, so a fault on "
-                                        "another node may show only by STRATA_TIMEOUT");
-    return STRATA_OK;
+    return bootstrap->flags & UDP_IS_BLOCKED ? do_without_udp(startup) : STRATA_OK;
 }
 
 static strata_status start(struct startup *startup, const strata_options *options)
 {
     TRY(bootstrap_compare_versions(&startup->bootstrap));
     TRY(share_localities(startup, options));
+    STEP(open_world(startup, &startup->addresses));
     TRY(share_addresses(startup));
     return share_outcome(startup);
 }

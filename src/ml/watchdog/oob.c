@@ -69,13 +69,9 @@ static strata_status open_port(struct oob *oob, enum oob_port port, struct port_
     oob->sockets[port] =
         ip_open_port(&ip, tcp ? SOCK_STREAM : SOCK_DGRAM, range, tcp ? MOST_STRAYS : 0);
     mine->ports[port] = ip.port;
-    if (set_options(oob->sockets[port], ip.family))
-        return STRATA_OK;
-    if (range.first && (errno == EADDRINUSE || errno == EACCES))
-        return FAIL(STRATA_ERR_RESOURCE, "STRATA_PORTS=%d-%d has no %s port left: %s", range.first,
-                    range.last, tcp ? "TCP" : "UDP", strerror(errno));
-    return FAIL(STRATA_ERR_RESOURCE, "cannot open a %s socket to watch other nodes: %s",
-                tcp ? "TCP" : "UDP", strerror(errno));
+    return set_options(oob->sockets[port], ip.family)
+               ? STRATA_OK
+               : ip_explain_port(tcp ? "TCP" : "UDP", range, "to watch other nodes");
 }
 
 strata_status oob_open(struct oob *oob, int rank, int ranks, const union ip_address *ip,

@@ -38,7 +38,13 @@ static inline void *container_at(void *member, size_t offset)
 
 /* Failures of our own. Functions that return an int give 0, one of these, or libfabric's code made
  * positive. */
-enum { ERROR_WRONG_LENGTH = -1, ERROR_CANCELLED = -2, ERROR_LOST = -3, ERROR_NEVER_SENT = -4 };
+enum {
+    ERROR_WRONG_LENGTH = -1,
+    ERROR_CANCELLED = -2,
+    ERROR_LOST = -3,
+    ERROR_NEVER_SENT = -4,
+    ERROR_NO_ENDPOINT = -5
+};
 
 enum {
     PACKET_BYTES = 8 << 10,  /* off TCP; with the header, within the eager limit of `ofi_rxm` */
@@ -51,9 +57,10 @@ enum {
 /* What struct ofi_address holds. */
 struct address {
     uint64_t salt; /* random, and in every packet sent to this rank: other jobs lack it */
-    uint8_t family, rails, name_bytes;
+    uint8_t family, rails, name_bytes; /* a lazy rank publishes no rails */
     bool misses_rdma;
-    char provider[20];
+    char provider[24];
+    union ip_address resolver;
     unsigned char names[RAIL_NAMES_BYTES]; /* libfabric's, one for each rail */
 };
 
@@ -151,7 +158,10 @@ static inline bool is_direct(const struct ofi_buffer *buffer)
 /* Made at the first transfer with a rank. */
 struct peer {
     struct ofi_table_entry entry;
-    int rank, rails;
+    int rank, rails; /* none until its address is known */
+    bool resolved;   /* each of the two has the other's address */
+    LIST_ENTRY(peer) in_unresolved;
+    double ask_at, ask_pause;
     struct address address;
     fi_addr_t handles[MAX_RAILS];
     bool broken;                      /* the connection may have lost a message */
@@ -175,15 +185,15 @@ struct rail {
     struct fid_domain *domain;
     struct fid_fabric *fabric;
     size_t packets_posted;
-    bool enabled;
 };
 
 struct ofi_endpoint {
     const struct hooks *hooks; /* NULL off TCP */
-    bool threads, enabled;
+    bool threads;
+    bool enabled, failed_to_open;
+    bool lazy; /* its published address has no rails */
     int rank, ranks;
-    size_t packet_bytes; /* the longest message that is one packet */
-    uint64_t salt;
+    size_t packet_bytes;  /* the longest message that is one packet */
     uint64_t ended;       /* counts the caller's transfers */
     uint64_t completions; /* counts those that moved something */
     unsigned sends_since_poll;
@@ -196,7 +206,12 @@ struct ofi_endpoint {
     struct table receives;    /* pending, by tag */
     struct table messages;    /* buffers that hold or discard one, by tag */
     struct buffers announcements, loss_probes; /* heard, and not yet acted on */
-    LIST_HEAD(, peer) backlog;
+    LIST_HEAD(, peer) backlog, unresolved;
+    int resolver; /* a UDP socket, or -1 if no rank is lazy */
+    unsigned resolver_polls;
+    double resolver_read_at;
+    struct address own;
+    struct port_range ports;
     struct buffers spare[SIZE_CLASSES];
     SLIST_HEAD(, slab) slabs;
     uint64_t next_key;
@@ -283,11 +298,21 @@ static inline struct peer *peer_after(const struct ofi_endpoint *endpoint, const
 }
 
 int peer_get(struct ofi_endpoint *endpoint, int rank, struct peer **peer);
+/* Hands the peer's address to the provider. */
+int peer_insert(struct ofi_endpoint *endpoint, struct peer *peer, const struct address *address);
+/* For a peer that has shown that it has this rank's address. */
+void peer_note_resolved(struct peer *peer);
+/* As published at start-up. */
 struct address peer_address(const struct ofi_endpoint *endpoint, int rank);
 /* For a packet to the peer. */
 struct header peer_header(const struct ofi_endpoint *endpoint, const struct peer *peer,
                           enum packet_kind kind, uint64_t tag, size_t bytes);
 bool out_of_descriptors(int wanted);
+
+/* ---- resolution.c ---- */
+
+strata_status resolution_open(struct ofi_endpoint *endpoint, union ip_address ip);
+void resolution_poll(struct ofi_endpoint *endpoint);
 
 /* ---- send.c ---- */
 
@@ -344,10 +369,11 @@ void cancel_await_quiet(struct ofi_endpoint *endpoint);
 
 /* ---- rail.c ---- */
 
-/* Opens every rail as far as it takes to have an address, or all the way unless `lazy`. */
-strata_status rails_open(struct ofi_endpoint *endpoint, struct port_range ports, bool lazy,
-                         struct address *mine);
-int rails_enable(struct ofi_endpoint *endpoint);
+strata_status rails_open_domains(struct ofi_endpoint *endpoint);
+/* Opens an endpoint on each, and completes `own`. The second is for a lazy rank's first transfer.
+ */
+strata_status rails_open(struct ofi_endpoint *endpoint);
+int rails_open_late(struct ofi_endpoint *endpoint);
 void rails_close(struct ofi_endpoint *endpoint);
 
 #endif

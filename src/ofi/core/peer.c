@@ -16,15 +16,17 @@ struct address peer_address(const struct ofi_endpoint *endpoint, int rank)
 }
 
 /* Where two hosts differ in their cards, only the first is likely to join them. */
-static int resolve(struct ofi_endpoint *endpoint, struct peer *peer)
+int peer_insert(struct ofi_endpoint *endpoint, struct peer *peer, const struct address *address)
 {
-    peer->rails = peer->address.rails == endpoint->provider.rail_count ? peer->address.rails : 1;
-    for (int rail = 0; rail < peer->rails; rail++) {
-        const void *name = peer->address.names + (size_t)rail * peer->address.name_bytes;
+    int rails = address->rails == endpoint->provider.rail_count ? address->rails : 1;
+    for (int rail = 0; rail < rails; rail++) {
+        const void *name = address->names + (size_t)rail * address->name_bytes;
         int count = fi_av_insert(endpoint->rails[rail].av, name, 1, &peer->handles[rail], 0, NULL);
         if (count != 1)
             return count < 0 ? -count : FI_EADDRNOTAVAIL;
     }
+    peer->address = *address;
+    peer->rails = rails;
     return 0;
 }
 
@@ -36,7 +38,7 @@ static int add(struct ofi_endpoint *endpoint, int rank, struct peer **added)
         return FI_ENOMEM;
     peer->rank = rank;
     peer->address = peer_address(endpoint, rank);
-    int error = resolve(endpoint, peer);
+    int error = peer->address.rails ? peer_insert(endpoint, peer, &peer->address) : 0;
     if (error) {
         free(peer);
         return error;
@@ -45,6 +47,9 @@ static int add(struct ofi_endpoint *endpoint, int rank, struct peer **added)
     TAILQ_INIT(&peer->lent);
     TAILQ_INIT(&peer->uncut);
     table_insert(&endpoint->peers, &peer->entry, (uint64_t)rank);
+    peer->resolved = peer->rails && !endpoint->lazy;
+    if (!peer->resolved)
+        LIST_INSERT_HEAD(&endpoint->unresolved, peer, in_unresolved);
     *added = peer;
     return 0;
 }
@@ -53,6 +58,16 @@ int peer_get(struct ofi_endpoint *endpoint, int rank, struct peer **peer)
 {
     *peer = peer_find(endpoint, rank);
     return LIKELY(*peer) ? 0 : add(endpoint, rank, peer);
+}
+
+void peer_note_resolved(struct peer *peer)
+{
+    if (peer->resolved || !peer->rails)
+        return;
+    LIST_REMOVE(peer, in_unresolved);
+    peer->resolved = true;
+    peer->refused_at = seconds_now();
+    peer->retry_at = 0;
 }
 
 struct header peer_header(const struct ofi_endpoint *endpoint, const struct peer *peer,

@@ -30,7 +30,7 @@ static bool register_on(struct ofi_endpoint *endpoint, struct slab *slab, int in
     const struct fi_domain_attr *domain = endpoint->provider.rails[index]->domain_attr;
     uint64_t access = FI_SEND | FI_RECV | (endpoint->hooks ? 0 : FI_READ | FI_REMOTE_READ);
     /* Where the key is ours to choose, other jobs must not guess it. */
-    uint64_t key = endpoint->next_key++ + (domain->mr_key_size < 8 ? 0 : endpoint->salt >> 1);
+    uint64_t key = endpoint->next_key++ + (domain->mr_key_size < 8 ? 0 : endpoint->own.salt >> 1);
     if (fi_mr_reg(rail->domain, slab, slab->bytes, access, 0, key, 0, &region, NULL) != 0)
         return false;
     slab->regions[index] = region;

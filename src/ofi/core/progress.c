@@ -30,7 +30,7 @@ int progress_post_packets(struct ofi_endpoint *endpoint, int index)
 static bool parse(const struct ofi_endpoint *endpoint, struct ofi_buffer *packet, size_t bytes)
 {
     const struct header *header = &packet->header;
-    if (bytes < sizeof *header || header->salt != endpoint->salt || header->source < 0 ||
+    if (bytes < sizeof *header || header->salt != endpoint->own.salt || header->source < 0 ||
         header->source >= endpoint->ranks)
         return false;
     struct chunk *chunk = &packet->chunk;
@@ -47,6 +47,11 @@ static void take_packet(struct ofi_endpoint *endpoint, struct ofi_buffer *packet
     endpoint->rails[packet->rail].packets_posted--;
     bool ours = parse(endpoint, packet, bytes);
     uint32_t kind = packet->header.kind;
+    struct peer *sender = UNLIKELY(!LIST_EMPTY(&endpoint->unresolved)) && ours
+                              ? peer_find(endpoint, packet->header.source)
+                              : NULL;
+    if (sender)
+        peer_note_resolved(sender);
     if (LIKELY(ours && kind == PACKET_MESSAGE)) {
         receive_data(endpoint, packet);
     } else if (!ours || peer_get(endpoint, packet->header.source, &packet->peer) != 0) {

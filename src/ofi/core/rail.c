@@ -1,7 +1,9 @@
 /* Opening and closing libfabric's objects on each network card. */
 #include "ofi/core/endpoint.h"
 
+#include "base/log.h"
 #include "base/status.h"
+#include "ofi/select/process.h"
 
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
@@ -38,7 +40,7 @@ static strata_status open_domain(struct ofi_endpoint *endpoint, int index)
     return check(provider, "fi_av_open", fi_av_open(rail->domain, &av, &rail->av, NULL));
 }
 
-static strata_status open_domains(struct ofi_endpoint *endpoint)
+strata_status rails_open_domains(struct ofi_endpoint *endpoint)
 {
     strata_status status = STRATA_OK;
     monitor_before_domains(&endpoint->monitor, &endpoint->provider.traits);
@@ -55,7 +57,7 @@ static strata_status open_domains(struct ofi_endpoint *endpoint)
 
 /* Returns libfabric's result, and names the last call. Closing an endpoint that has no address
  * vector crashes `net`, so at worst it stays open. */
-static int open_ep(struct rail *rail, struct fi_info *info, bool enable, const char **call)
+static int open_ep(struct rail *rail, struct fi_info *info, const char **call)
 {
     struct fid_ep *ep = NULL;
     *call = "fi_endpoint";
@@ -68,7 +70,7 @@ static int open_ep(struct rail *rail, struct fi_info *info, bool enable, const c
         rail->ep = ep;
     if (result == 0)
         result = fi_ep_bind(ep, &rail->cq->fid, FI_TRANSMIT | FI_RECV);
-    if (result != 0 || !enable)
+    if (result != 0)
         return result;
     *call = "fi_enable";
     return fi_enable(ep);
@@ -81,15 +83,16 @@ static void close_ep(struct rail *rail)
 }
 
 /* Each rank starts at another port, so that few of a node's ranks collide. */
-static strata_status open_in_range(struct ofi_endpoint *endpoint, struct port_range ports)
+static strata_status open_in_range(struct ofi_endpoint *endpoint)
 {
+    struct port_range ports = endpoint->ports;
     struct fi_info *info = endpoint->provider.rails[0];
     int count = ports.last - ports.first + 1;
     for (int i = 0; i < count; i++) {
         const char *call;
         in_port_t port = htons((uint16_t)(ports.first + (endpoint->rank + i) % count));
         memcpy((char *)info->src_addr + offsetof(union ip_address, port), &port, sizeof port);
-        int result = open_ep(&endpoint->rails[0], info, true, &call);
+        int result = open_ep(&endpoint->rails[0], info, &call);
         if (result != -FI_EADDRINUSE)
             return check(&endpoint->provider, call, result);
         close_ep(&endpoint->rails[0]);
@@ -98,48 +101,49 @@ static strata_status open_in_range(struct ofi_endpoint *endpoint, struct port_ra
                 ports.last, endpoint->provider.interface);
 }
 
-static strata_status name_rail(const struct ofi_endpoint *endpoint, int rail, struct address *mine)
+static strata_status open_rail(struct ofi_endpoint *endpoint, int index)
 {
-    size_t used = (size_t)rail * mine->name_bytes;
-    size_t bytes = sizeof mine->names - used;
-    TRY(check(&endpoint->provider, "fi_getname",
-              fi_getname(&endpoint->rails[rail].ep->fid, mine->names + used, &bytes)));
-    mine->name_bytes = (uint8_t)bytes;
-    mine->rails++;
+    const struct provider *provider = &endpoint->provider;
+    struct rail *rail = &endpoint->rails[index];
+    struct address *own = &endpoint->own;
+    if (endpoint->ports.first && provider->traits.over_ip) {
+        TRY(open_in_range(endpoint));
+    } else {
+        const char *call;
+        int result = open_ep(rail, provider->rails[index], &call);
+        TRY(check(provider, call, result));
+    }
+    size_t used = (size_t)index * own->name_bytes, bytes = sizeof own->names - used;
+    TRY(check(provider, "fi_getname", fi_getname(&rail->ep->fid, own->names + used, &bytes)));
+    own->name_bytes = (uint8_t)bytes;
+    own->rails++;
     return STRATA_OK;
 }
 
-strata_status rails_open(struct ofi_endpoint *endpoint, struct port_range ports, bool lazy,
-                         struct address *mine)
+/* It may be called again after a failure. */
+strata_status rails_open(struct ofi_endpoint *endpoint)
 {
     const struct provider *provider = &endpoint->provider;
-    /* Two sockets can bind one port of a range until one of them listens. */
-    bool in_range = ports.first && provider->traits.over_ip;
-    bool enable = in_range || !lazy || !provider->traits.named_early;
-    TRY(open_domains(endpoint));
-    for (int rail = 0; rail < provider->rail_count; rail++) {
-        const char *call = NULL;
-        int result =
-            in_range ? 0 : open_ep(&endpoint->rails[rail], provider->rails[rail], enable, &call);
-        TRY(in_range ? open_in_range(endpoint, ports) : check(provider, call, result));
-        TRY(name_rail(endpoint, rail, mine));
-        endpoint->rails[rail].enabled = enable;
+    for (int rail = endpoint->own.rails; rail < provider->rail_count; rail++) {
+        close_ep(&endpoint->rails[rail]);
+        TRY(open_rail(endpoint, rail));
     }
-    return enable ? check(provider, "posting buffers", rails_enable(endpoint)) : STRATA_OK;
+    for (int rail = 0; rail < provider->rail_count; rail++)
+        TRY(check(provider, "posting buffers", progress_post_packets(endpoint, rail)));
+    endpoint->enabled = true;
+    return STRATA_OK;
 }
 
-int rails_enable(struct ofi_endpoint *endpoint)
+int rails_open_late(struct ofi_endpoint *endpoint)
 {
-    int error = 0;
-    for (int index = 0; index < endpoint->provider.rail_count && !error; index++) {
-        struct rail *rail = &endpoint->rails[index];
-        error = rail->enabled ? 0 : -fi_enable(rail->ep);
-        rail->enabled = !error;
-    }
-    for (int rail = 0; rail < endpoint->provider.rail_count && !error; rail++)
-        error = progress_post_packets(endpoint, rail);
-    endpoint->enabled = !error;
-    return error;
+    struct process_state state;
+    process_save(&state);
+    endpoint->failed_to_open = rails_open(endpoint) != STRATA_OK;
+    process_restore(&state);
+    if (!endpoint->failed_to_open)
+        return 0;
+    log_message(STRATA_LOG_WARNING, "%s", strata_last_error());
+    return ERROR_NO_ENDPOINT;
 }
 
 void rails_close(struct ofi_endpoint *endpoint)

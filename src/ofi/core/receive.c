@@ -28,7 +28,8 @@ static void offer_direct(struct ofi_endpoint *endpoint, struct ofi_transfer *rec
     union label label = label_for(receive->peer, receive->tag, receive->bytes, receive->moved);
     buffer->chunk.offset = (uint32_t)receive->moved;
     if (fi_trecv(endpoint->rails[0].ep, buffer->data, receive->bytes - receive->moved, NULL,
-                 peer->handles[0], scramble(receive->tag, endpoint->salt, label), 0, buffer) == 0)
+                 peer->handles[0], scramble(receive->tag, endpoint->own.salt, label), 0,
+                 buffer) == 0)
         transfer_attach(receive, buffer);
     else
         pool_put(endpoint, buffer);

@@ -219,9 +219,10 @@ static bool step(struct ofi_endpoint *endpoint, struct peer *peer)
 {
     struct ofi_buffer *buffer = TAILQ_FIRST(&peer->queued);
     struct ofi_transfer *send = TAILQ_FIRST(&peer->uncut);
-    int error = buffer ? post(endpoint, buffer)
-                : send ? cut_chunk(endpoint, peer, send)
-                       : FI_EAGAIN;
+    int error = UNLIKELY(!peer->resolved) ? FI_EAGAIN
+                : buffer                  ? post(endpoint, buffer)
+                : send                    ? cut_chunk(endpoint, peer, send)
+                                          : FI_EAGAIN;
     if (error == FI_EAGAIN)
         return false;
     if (buffer)

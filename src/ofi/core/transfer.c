@@ -41,6 +41,7 @@ const char *ofi_failure(const struct ofi_transfer *transfer)
     case FI_ECANCELED:
     case ERROR_LOST: return "the message was lost when the connection broke";
     case ERROR_NEVER_SENT: return "the message was never sent";
+    case ERROR_NO_ENDPOINT: return "the endpoint did not open, for the cause in an earlier warning";
     case FI_ENOMEM: return "memory ran out, or the right to lock it (see ulimit -l)";
     default: return libfabric.strerror(transfer->error);
     }

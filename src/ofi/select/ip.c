@@ -1,6 +1,7 @@
 #include "ofi/select/ip.h"
 
 #include "base/random.h"
+#include "base/status.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -39,6 +40,15 @@ int ip_open_port(union ip_address *ip, int type, struct port_range range, int ba
             return opened;
     }
     return -1;
+}
+
+strata_status ip_explain_port(const char *protocol, struct port_range range, const char *purpose)
+{
+    if (range.first && (errno == EADDRINUSE || errno == EACCES))
+        return FAIL(STRATA_ERR_RESOURCE, "STRATA_PORTS=%d-%d has no %s port left: %s", range.first,
+                    range.last, protocol, strerror(errno));
+    return FAIL(STRATA_ERR_RESOURCE, "cannot open a %s socket %s: %s", protocol, purpose,
+                strerror(errno));
 }
 
 int ip_dial(const union ip_address *target)

@@ -47,6 +47,9 @@ static inline const char *ip_text(const union ip_address *ip, char text[INET6_AD
 int ip_open_port(union ip_address *ip, int type, struct port_range range, int backlog);
 int ip_dial(const union ip_address *target);
 
+/* The error for a port that did not open, from errno. */
+strata_status ip_explain_port(const char *protocol, struct port_range range, const char *purpose);
+
 /* A deadline is on the clock of seconds_now. The first takes the events of poll, and says whether
  * one came. The second follows ip_dial, and gives 0 or why there is no connection. */
 bool ip_await(int descriptor, short events, double deadline);

@@ -17,9 +17,9 @@ static const struct provider_traits known[] = {
     {"efa", .rdma = true, .has_rails = true, .needs_monitor = true},
     {"opx", .rdma = true},
     {"psm2", .rdma = true, .advice = " (beside an MPI that also uses psm2, set PSM2_MULTI_EP=1)"},
-    {"verbs", .rdma = true, .has_rails = true, .offloads = true, .named_early = true},
-    {"net", .over_ip = true, .named_early = true},
-    {"tcp", .over_ip = true, .named_early = true},
+    {"verbs", .rdma = true, .has_rails = true, .offloads = true},
+    {"net", .over_ip = true},
+    {"tcp", .over_ip = true},
     {"sockets", .over_ip = true},
     {"psm3", .advice = " (beside an MPI that also uses psm3, set PSM3_MULTI_EP=1)"},
 };

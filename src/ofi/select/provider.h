@@ -17,7 +17,6 @@ struct provider_traits {
     bool over_ip;       /* it uses the chosen IP interface, not a card of its own */
     bool has_rails;     /* each card is a domain, and a process may open several */
     bool offloads;      /* the card alone delivers what was injected */
-    bool named_early;   /* an endpoint has its address before fi_enable */
     bool needs_monitor; /* a domain does not open without a memory monitor */
     const char *advice; /* for when it fails to open */
 };

@@ -29,10 +29,10 @@ static int next_descriptor(DIR *descriptors)
     return entry ? (int)strtol(entry->d_name, NULL, 10) : -1;
 }
 
-static union ip_address listener_of(const struct ofi_endpoint *endpoint, int rank)
+static union ip_address listener_of(const struct address *address)
 {
     union ip_address ip;
-    memcpy(&ip, peer_address(endpoint, rank).names, sizeof ip);
+    memcpy(&ip, address->names, sizeof ip);
     return ip;
 }
 
@@ -52,11 +52,11 @@ static bool leads_to(const struct ofi_endpoint *endpoint, const struct peer *pee
     socklen_t bytes = sizeof far;
     if (getpeername(socket, &far.any, &bytes) != 0 || !ip_same(&far, wanted))
         return false;
-    union ip_address theirs = listener_of(endpoint, peer->rank);
+    union ip_address theirs = listener_of(&peer->address);
     if (ip_same(wanted, &theirs))
         return true;
     union ip_address near = socket_near_end(socket);
-    union ip_address ours = listener_of(endpoint, endpoint->rank);
+    union ip_address ours = listener_of(&endpoint->own);
     return ip_same(&near, &ours);
 }
 
@@ -114,7 +114,7 @@ static void tune(struct ofi_endpoint *endpoint, int socket)
 
 bool socket_find(struct ofi_endpoint *endpoint, struct peer *peer, in_port_t port)
 {
-    union ip_address far = listener_of(endpoint, peer->rank);
+    union ip_address far = listener_of(&peer->address);
     if (port)
         far.port = port;
     DIR *descriptors = opendir("/proc/self/fd");
@@ -210,7 +210,7 @@ static bool is_a_peers(const struct ofi_endpoint *endpoint, int socket)
  * finds at its end. The listener goes too, so that there are no more. */
 static void turn_callers_away(struct ofi_endpoint *endpoint)
 {
-    union ip_address ours = listener_of(endpoint, endpoint->rank);
+    union ip_address ours = listener_of(&endpoint->own);
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors)
         return;

@@ -82,8 +82,8 @@ void wildcard_completed(struct ofi_endpoint *endpoint, struct ofi_buffer *buffer
         return;
     }
     transport_of(endpoint)->caught = true;
-    buffer->header.tag = scramble(entry->tag, endpoint->salt, label) | (uint64_t)label.top_of_tag
-                                                                           << 63;
+    buffer->header.tag =
+        scramble(entry->tag, endpoint->own.salt, label) | (uint64_t)label.top_of_tag << 63;
     buffer->header.source = label.source;
     buffer->header.bytes = label.bytes;
     buffer->chunk = (struct chunk){.offset = offset, .bytes = (uint32_t)entry->len};
