@@ -73,12 +73,15 @@ static void take_the_near_card(struct rank *self)
     setenv("HWLOC_XMLFILE", TWO_CARDS, 1);
     CHECK_OK(strata_init_hosted(&self->host, &self->options, &self->world));
     CHECK_OK(strata_barrier(self->world));
+    rank_barrier(self); /* a card repeats a packet until a new connection has room for it */
     long before[] = {packets_sent(0), packets_sent(1)};
     rank_barrier(self);
     for (int i = 0; i < CALLS; i++)
         CHECK_OK(strata_broadcast(self->world, &i, 1, STRATA_INT32, 2));
     CHECK_OK(strata_barrier(self->world));
-    CHECK(packets_sent(0) - before[0] < CALLS && packets_sent(1) - before[1] >= CALLS);
+    long far = packets_sent(0) - before[0], near = packets_sent(1) - before[1];
+    check_doing("counting %ld packets on rxe0 and %ld on rxe1", far, near);
+    CHECK(far < CALLS && near >= CALLS);
     CHECK_OK(strata_finalize(self->world));
 }
 
