@@ -339,11 +339,11 @@ int ofi_list_routes(const struct ofi_interface_list *mine, const struct ofi_inte
                     const union ip_address *listener, union ip_address routes[OFI_LISTED_LINKS])
 {
     struct interface_list here = unpack(mine), there = unpack(theirs);
-    bool everywhere =
-        ip_same(listener, &(union ip_address){.v6 = {listener->family, listener->port}});
+    union ip_address wildcard = ip_of(&(struct link){.family = (uint8_t)listener->family});
+    wildcard.port = listener->port;
     /* To dial the wildcard address is to dial loopback. */
     routes[0] = *listener;
-    if (!everywhere || (here.stack && here.stack == there.stack))
+    if (!ip_same(listener, &wildcard) || (here.stack && here.stack == there.stack))
         return 1;
     int count = 0;
     for (int i = 0; i < OFI_LISTED_LINKS && there.best[i].family; i++) {
