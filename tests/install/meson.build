@@ -11,7 +11,7 @@ if get_option('b_sanitize') == 'none' and not get_option('b_coverage') and pmix.
     suite: 'ci',
     timeout: 300,
   )
-  test('subproject', find_program('subproject'), suite: 'ci', timeout: 600)
+  test('subproject', find_program('subproject'), suite: 'extended', timeout: 600)
   test('abi', find_program('../../packaging/abi/check'), suite: 'ci', timeout: 600)
   test('packages', find_program('packages'), suite: 'extended', timeout: 3600)
   test('lto', find_program('lto'), suite: 'extended', timeout: 3600)

@@ -39,7 +39,7 @@ test(
   'strata-sim, a million ranks',
   strata_sim,
   args: ['--layout', '8192x2x64', '--bytes', '8', '--memory', '4G', 'allreduce'],
-  suite: 'ci',
+  suite: 'extended',
   timeout: 600,
 )
 test(
