@@ -1,5 +1,6 @@
 #include "ml/setup/machine.h"
 
+#include "base/descriptor.h"
 #include "base/status.h"
 #include "base/util.h"
 
@@ -14,19 +15,12 @@
 /* A parent has its name a moment before it listens. */
 enum { CONNECT_TRIES = 3000, CONNECT_PAUSE_NANOSECONDS = 1000000 };
 
-static void close_link(int *link)
-{
-    if (*link >= 0)
-        close(*link);
-    *link = -1;
-}
-
 void machine_leave(struct machine *machine)
 {
-    close_link(&machine->listener);
-    close_link(&machine->parent);
+    descriptor_close(&machine->listener);
+    descriptor_close(&machine->parent);
     for (int i = 0; i < MACHINE_CHILDREN; i++)
-        close_link(&machine->children[i]);
+        descriptor_close(&machine->children[i]);
     machine->broken = true;
 }
 
@@ -116,11 +110,11 @@ strata_status machine_meet(struct machine *machine)
         if (*child >= 0 && is_same_user(*child))
             found++;
         else if (*child >= 0 && errno == EACCES)
-            close_link(child);
+            descriptor_close(child);
         else
             return give_up(machine);
     }
-    close_link(&machine->listener);
+    descriptor_close(&machine->listener);
     struct head_count count = {1, machine->seat + 1};
     TRY(machine_allreduce(machine, &count, sizeof count, count_heads, NULL));
     machine->seats = count.seats;

@@ -1,5 +1,6 @@
 #include "ml/setup/spanning_tree.h"
 
+#include "base/descriptor.h"
 #include "base/log.h"
 #include "base/util.h"
 
@@ -25,13 +26,6 @@ static int subtree_size(const struct spanning_tree *tree, int rank)
     return rank ? min_int(rank & -rank, tree->ranks - rank) : tree->ranks;
 }
 
-static void hang_up(int *link)
-{
-    if (*link >= 0)
-        close(*link);
-    *link = -1;
-}
-
 void spanning_tree_init(struct spanning_tree *tree, int rank, int ranks)
 {
     *tree = (struct spanning_tree){.rank = rank, .ranks = ranks, .listener = -1, .parent = -1};
@@ -41,10 +35,10 @@ void spanning_tree_init(struct spanning_tree *tree, int rank, int ranks)
 
 void spanning_tree_close(struct spanning_tree *tree)
 {
-    hang_up(&tree->listener);
-    hang_up(&tree->parent);
+    descriptor_close(&tree->listener);
+    descriptor_close(&tree->parent);
     for (int i = 0; i < tree->child_count; i++)
-        hang_up(&tree->children[i].link);
+        descriptor_close(&tree->children[i].link);
     tree->linked = false;
 }
 
@@ -120,7 +114,7 @@ static bool accept_children(struct spanning_tree *tree, uint64_t nonce)
         else
             close(link);
     }
-    hang_up(&tree->listener);
+    descriptor_close(&tree->listener);
     return true;
 }
 
@@ -143,7 +137,7 @@ static bool dial_parent(struct spanning_tree *tree, uint64_t nonce, const union 
     for (int i = 0; count > 0 && seconds_now() < deadline; i = (i + 1) % count) {
         if (try_route(tree, &routes[i], nonce))
             return true;
-        hang_up(&tree->parent);
+        descriptor_close(&tree->parent);
         nanosleep(&(struct timespec){.tv_nsec = REDIAL_NANOSECONDS}, NULL);
     }
     return false;

@@ -1,5 +1,6 @@
 #include "ml/watchdog/oob.h"
 
+#include "base/descriptor.h"
 #include "base/random.h"
 #include "base/status.h"
 #include "base/util.h"
@@ -15,19 +16,12 @@ enum { MOST_STRAYS = 256 };
 
 static const double longest_check = 2; /* in seconds */
 
-static void close_socket(int *descriptor)
-{
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-}
-
 static void close_sockets(struct oob *oob)
 {
     for (int port = 0; port < OOB_PORTS; port++)
-        close_socket(&oob->sockets[port]);
+        descriptor_close(&oob->sockets[port]);
     for (int i = 0; i < OOB_CHECKS; i++)
-        close_socket(&oob->checks[i].socket);
+        descriptor_close(&oob->checks[i].socket);
 }
 
 /* ---- A forked child must not keep a dead rank's ports open ---- */
@@ -194,7 +188,7 @@ static void end_check(struct oob *oob, struct oob_check *check, int error)
     /* A firewall's refusal is an ICMP error, where a host's own is a reset. */
     if (error == ECONNREFUSED && !read_icmp_error(check->socket, &(struct icmp_error){0}))
         oob_note_gone(oob, check->peer);
-    close_socket(&check->socket);
+    descriptor_close(&check->socket);
 }
 
 static void begin_check(struct oob *oob, int peer)
@@ -211,7 +205,7 @@ static void begin_check(struct oob *oob, int peer)
     int caller = socket(to.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     *check = (struct oob_check){caller, peer, seconds_now()};
     if (!set_options(caller, to.family))
-        close_socket(&check->socket);
+        descriptor_close(&check->socket);
     else if (connect(check->socket, &to.any, sizeof to) != 0 && errno != EINPROGRESS)
         end_check(oob, check, errno);
 }
